@@ -21,6 +21,9 @@ const SUPERVISOR = `
 const ERLANG_FLAGS =
   '-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none';
 
+/** Only plugins that open no port, or one that is kept on loopback here. */
+type Plugin = 'management' | 'prometheus' | 'shovel' | 'shovel_management' | 'federation';
+
 export async function freePorts(count: number) {
   const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
   await Promise.all(servers.map((server) => once(server, 'listening')));
@@ -29,13 +32,23 @@ export async function freePorts(count: number) {
   return ports;
 }
 
-/** Runs the `rabbitmq-server` on PATH, on loopback only and with no data. Rejects, with its output, if it exits. */
-export async function startRabbitMq() {
+/**
+ * Runs the `rabbitmq-server` on PATH, on loopback only and with no data. Rejects, with its output, if it exits.
+ * `httpUrl` answers with the plugin `management`, and `metricsUrl` with `prometheus`.
+ */
+export async function startRabbitMq({ plugins = [] }: { plugins?: Plugin[] } = {}) {
   const home = mkdtempSync(join(tmpdir(), 'leveret-rabbitmq-'));
-  const [port, epmdPort, distributionPort] = await freePorts(3);
+  const [port, epmdPort, distributionPort, httpPort, metricsPort] = await freePorts(5);
   const config = [`listeners.tcp.1 = 127.0.0.1:${port}`, 'distribution.listener.interface = 127.0.0.1'];
+  const listenOn = (name: string, at: number) => config.push(`${name}.tcp.ip = 127.0.0.1`, `${name}.tcp.port = ${at}`);
+  if (plugins.some((name) => name.endsWith('management'))) {
+    listenOn('management', httpPort);
+    config.push('collect_statistics_interval = 500');
+  }
+  if (plugins.includes('prometheus')) listenOn('prometheus', metricsPort);
   writeFileSync(join(home, 'rabbitmq.conf'), `${config.join('\n')}\n`);
-  writeFileSync(join(home, 'plugins'), '[rabbitmq_consistent_hash_exchange].\n');
+  const enabled = ['consistent_hash_exchange', ...plugins].map((name) => `rabbitmq_${name}`);
+  writeFileSync(join(home, 'plugins'), `[${enabled.join(',')}].\n`);
   const env = {
     PATH: process.env.PATH,
     LANG: 'C.UTF-8',
@@ -69,5 +82,12 @@ export async function startRabbitMq() {
     await dispose();
     throw new Error(`RabbitMQ did not start. It and epmd must be on PATH.${output}`);
   }
-  return { port, url: `amqp://guest:guest@127.0.0.1:${port}`, dispose };
+  return {
+    port,
+    httpPort,
+    url: `amqp://guest:guest@127.0.0.1:${port}`,
+    httpUrl: `http://127.0.0.1:${httpPort}`,
+    metricsUrl: `http://127.0.0.1:${metricsPort}/metrics`,
+    dispose,
+  };
 }
