@@ -1,11 +1,9 @@
-import type { Settings } from '../config/settings.ts';
+import type { Ports, Settings } from '../config/settings.ts';
 import { StartupError } from '../config/startup-error.ts';
 import type { Logger } from '../node/logger.ts';
 
 interface Supervised {
-  readonly amqpPort: number;
-  readonly metricsPort: number;
-  readonly redisPort?: number;
+  readonly ports: Ports;
   readonly failed: Promise<Error>;
   stop(): Promise<void>;
 }
@@ -19,8 +17,7 @@ export async function supervise(
 ): Promise<number> {
   try {
     const broker = await starting;
-    const { amqpPort, metricsPort, redisPort } = broker;
-    log.info({ amqpPort, metricsPort, redisPort, bind, workers, dataDir }, 'ready');
+    log.info({ ...broker.ports, bind, workers, dataDir }, 'ready');
     const failure = broker.failed.then((error) => Promise.reject(error));
     const signal = await Promise.race([failure, signalled]);
     log.info({ signal }, 'stopping');

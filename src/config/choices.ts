@@ -1,22 +1,36 @@
-import type { Field, Key } from './keys.ts';
+import { resolve } from 'node:path';
+import type { z } from 'zod';
+import { type Field, type Key, keys } from './keys.ts';
 import type { Settings } from './settings.ts';
 
 /** What the operator has set, and what is wrong with it. A later choice for a key replaces an earlier one. */
 export class Choices {
   readonly values: Partial<Settings> = {};
-  /** Where each value came from: a file and key, a variable or a flag. */
+  /** Where each value came from, a mistaken one too: a file and key, a variable or a flag. */
   readonly origins: Partial<Record<Field, string>> = {};
   readonly problems: string[] = [];
   readonly warnings: string[] = [];
 
   choose(key: Key, value: unknown, origin: string): void {
-    const result = key.schema.safeParse(value);
-    if (result.success) {
-      Object.assign(this.values, { [key.field]: result.data });
-      this.origins[key.field] = origin;
-    } else {
-      const shown = typeof value === 'number' ? value : JSON.stringify(value);
-      this.problems.push(`${origin} = ${shown}: ${result.error.issues[0].message}`);
+    const { success, data } = this.check(key.schema, value, origin, key.isSecret);
+    if (success) Object.assign(this.values, { [key.field]: data });
+    this.origins[key.field] = origin;
+  }
+
+  /** Makes the paths chosen so far absolute. */
+  resolvePaths(folder: string): void {
+    for (const { field, isPath } of keys) {
+      const path = this.values[field];
+      if (isPath && typeof path === 'string') Object.assign(this.values, { [field]: resolve(folder, path) });
     }
+  }
+
+  /** Reads a value, and notes the problem if it has one. */
+  check(schema: z.ZodType, value: unknown, origin: string, isSecret = false): z.ZodSafeParseResult<unknown> {
+    const result = schema.safeParse(value);
+    if (result.success) return result;
+    const shown = isSecret ? '' : ` = ${typeof value === 'number' ? value : JSON.stringify(value)}`;
+    this.problems.push(`${origin}${shown}: ${result.error.issues[0].message}`);
+    return result;
   }
 }

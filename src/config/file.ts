@@ -1,11 +1,15 @@
 import { readFileSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { dirname } from 'node:path';
 import { parse, TomlError } from 'smol-toml';
 import type { Choices } from './choices.ts';
 import { keys, sections } from './keys.ts';
+import { isRuleKey, QUEUE_SETTINGS, readQueueRules } from './queue-rules.ts';
 import { nearest } from './spelling.ts';
 
 type Table = Record<string, unknown>;
+
+/** A line that names a secret, or is no key or section at all, and so may be the rest of one. */
+const MAY_BE_SECRET = /secret|pass|^(?!\s*\[)[^=]*=*\W*$/i;
 
 export function readConfigFile(file: string, choices: Choices): void {
   const complain = (problem: string): void => void choices.problems.push(`${file}: ${problem}`);
@@ -17,7 +21,10 @@ export function readConfigFile(file: string, choices: Choices): void {
   };
 
   for (const [name, value] of Object.entries(parseFile(file, choices))) {
-    if (isTable(value)) {
+    if (nearest(name, [QUEUE_SETTINGS], String)) {
+      if (name === QUEUE_SETTINGS && Array.isArray(value) && value.every(isTable)) readQueueRules(file, value, choices);
+      else complain(`write [[${QUEUE_SETTINGS}]], with two pairs of brackets, above each match and its keys`);
+    } else if (isTable(value)) {
       const section = nearest(name, sections, String);
       if (section !== name) complain(explainUnknownSection(name, section));
       if (section) for (const [inner, innerValue] of Object.entries(value)) readKey(section, inner, innerValue);
@@ -28,8 +35,7 @@ export function readConfigFile(file: string, choices: Choices): void {
     }
   }
 
-  const { dataDir } = choices.values;
-  if (dataDir) Object.assign(choices.values, { dataDir: resolve(dirname(file), dataDir) });
+  choices.resolvePaths(dirname(file));
 }
 
 function parseFile(file: string, choices: Choices): Table {
@@ -55,7 +61,8 @@ function explainSyntax(error: TomlError, text: string): string {
     invisible === undefined
       ? 'write each key once, as key = value, with text, sizes and durations in "straight quotes" and comments after #'
       : `retype the invisible character U+${invisible.toString(16).toUpperCase().padStart(4, '0')}`;
-  return `not valid TOML (${reason}) at \`${line.trim()}\`: ${fix}`;
+  const place = MAY_BE_SECRET.test(line) ? '' : ` at \`${line.trim()}\``;
+  return `not valid TOML (${reason})${place}: ${fix}`;
 }
 
 function explainUnknownSection(name: string, likely: string | undefined): string {
@@ -65,9 +72,10 @@ function explainUnknownSection(name: string, likely: string | undefined): string
 
 function explainUnknownKey(section: string, name: string): string {
   const place = section ? `in [${section}]` : 'at the top of the file';
+  if (isRuleKey(name)) return `${name} does not belong ${place}: write it under [[${QUEUE_SETTINGS}]]`;
   const neighbours = keys.filter((key) => key.section === section);
   const likely =
-    nearest(name, keys, (key) => key.name) ??
+    nearest(name, [...neighbours, ...keys], (key) => key.name) ??
     nearest(section + name, keys, (key) => key.path) ??
     neighbours.find((key) => name.startsWith(key.name));
   if (!likely)

@@ -5,18 +5,23 @@ import { readConfigFile } from './file.ts';
 import { type Field, flagOf, keyOf } from './keys.ts';
 import { inspectMachine, type Machine } from './machine.ts';
 import { planMemory } from './memory-plan.ts';
+import { checkRequirements } from './requirements.ts';
 import type { Settings } from './settings.ts';
 import { StartupError } from './startup-error.ts';
 import { MiB } from './units.ts';
 import { readVariables } from './variables.ts';
 
 const DEFAULTS = {
-  dataDir: './data',
   bind: '127.0.0.1',
   amqpPort: 5672,
   httpPort: 15672,
   metricsPort: 15692,
   redisPort: undefined,
+  amqpTlsPort: undefined,
+  redisTlsPort: undefined,
+  websocketPort: undefined,
+  trustedProxies: [],
+  definitionsFile: undefined,
   logLevel: 'info',
   segmentBytes: 16 * MiB,
   socketCreditBytes: MiB,
@@ -31,6 +36,34 @@ const DEFAULTS = {
   subscriberSoftLimitMs: 60_000,
   slowSubscriberPauseMs: 0,
   keyspaceFlags: 0,
+  maxSubscriptions: 1_000_000,
+  redisAnnounce: undefined,
+  defaultUser: 'guest',
+  defaultPassword: 'guest',
+  loopbackUsers: ['guest'],
+  httpBackend: 'auto',
+  httpMaxBodyBytes: 16 * MiB,
+  allowedOrigins: [],
+  tlsCertFile: undefined,
+  tlsKeyFile: undefined,
+  tlsCaFile: undefined,
+  tlsClientCertificates: 'none',
+  tlsLoginName: 'common_name',
+  tlsMinVersion: '1.2',
+  tlsKeyPassphrase: undefined,
+  tlsCrlFile: undefined,
+  httpTls: false,
+  metricsTls: false,
+  websocketTls: false,
+  networkListen: undefined,
+  networkSecret: '',
+  networkLinks: [],
+  networkMaxHops: 16,
+  networkInclude: ['#'],
+  networkExclude: [],
+  networkTls: false,
+  networkHeartbeatMs: 5000,
+  queueSettings: [],
 } satisfies Partial<Settings>;
 
 export interface Sources {
@@ -53,12 +86,15 @@ export function loadSettings({ file, env = {}, flags = {} }: Sources, machine: M
   for (const [field, value] of Object.entries(flags) as [Field, string][]) {
     choices.choose(keyOf(field), value, flagOf(field));
   }
+  choices.resolvePaths('.');
+  checkRequirements(choices);
   const plan = planMemory(choices, machine);
   if (choices.problems.length > 0) throw new StartupError(choices.problems.join('; '));
 
-  const { httpPort } = choices.origins;
-  if (httpPort !== undefined) choices.warnings.push(`nothing listens on the HTTP port yet: ignoring ${httpPort}`);
   const maxConnections = limitConnections(choices, plan, machine);
-  const settings = { ...DEFAULTS, nodeName: machine.hostName, ...choices.values, ...plan, maxConnections };
-  return { settings: { ...settings, dataDir: resolve(settings.dataDir) }, warnings: choices.warnings };
+  const local = { nodeName: machine.hostName, dataDir: resolve('data') };
+  return {
+    settings: { ...DEFAULTS, ...local, ...choices.values, ...plan, maxConnections },
+    warnings: choices.warnings,
+  };
 }

@@ -1,18 +1,38 @@
+import type { QueueRule } from './queue-settings.ts';
+
 export const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
 
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
-/** Checked and complete. Every worker gets a structured clone, so this stays plain data. */
+export interface Endpoint {
+  /** A name or an IP address, without brackets. */
+  readonly host: string;
+  readonly port: number;
+}
+
+export const formatEndpoint = ({ host, port }: Endpoint): string =>
+  `${host.includes(':') ? `[${host}]` : host}:${port}`;
+
+/**
+ * Checked and complete, with absolute paths. Every thread gets a structured clone, so this stays plain data.
+ * A reload changes a thread's copy in place: read a field when it is needed, and it is current.
+ */
 export interface Settings {
   readonly nodeName: string;
-  /** An absolute path. */
   readonly dataDir: string;
   readonly bind: string;
-  /** 0 picks a free port. */
-  readonly amqpPort: number;
+  /** 0 picks a free port, and a listener with none is off. */
+  readonly amqpPort: number | undefined;
   readonly httpPort: number;
   readonly metricsPort: number;
   readonly redisPort: number | undefined;
+  readonly amqpTlsPort: number | undefined;
+  readonly redisTlsPort: number | undefined;
+  readonly websocketPort: number | undefined;
+  /** IP addresses, each with or without a `/prefix`, whose connections start with a PROXY header. */
+  readonly trustedProxies: readonly string[];
+  /** Loaded at every start. */
+  readonly definitionsFile: string | undefined;
   readonly workers: number;
   readonly logLevel: LogLevel;
 
@@ -44,4 +64,68 @@ export interface Settings {
   /** How long publishers wait for a subscriber that has fallen behind. */
   readonly slowSubscriberPauseMs: number;
   readonly keyspaceFlags: number;
+  /** Over all Redis clients. */
+  readonly maxSubscriptions: number;
+  /** Where cluster clients are told to find this broker. */
+  readonly redisAnnounce: Endpoint | undefined;
+
+  /** The administrator that a new data folder starts with. */
+  readonly defaultUser: string;
+  readonly defaultPassword: string;
+  /** Users who may log in from this machine only. */
+  readonly loopbackUsers: readonly string[];
+
+  /** `auto` is uWebSockets.js where it is installed. */
+  readonly httpBackend: 'auto' | 'node' | 'uws';
+  readonly httpMaxBodyBytes: number;
+  /** As browsers write them in `Origin`, or `*` for any. */
+  readonly allowedOrigins: readonly string[];
+
+  /** Both are set if anything uses TLS. */
+  readonly tlsCertFile: string | undefined;
+  readonly tlsKeyFile: string | undefined;
+  readonly tlsKeyPassphrase: string | undefined;
+  readonly tlsCrlFile: string | undefined;
+  /** Set unless `tlsClientCertificates` is `none`. */
+  readonly tlsCaFile: string | undefined;
+  readonly tlsClientCertificates: 'none' | 'optional' | 'required';
+  /** The part of a client's certificate that names its user for EXTERNAL. */
+  readonly tlsLoginName: 'common_name' | 'distinguished_name' | 'dns' | 'email' | 'uri';
+  readonly tlsMinVersion: '1.2' | '1.3';
+  readonly httpTls: boolean;
+  readonly metricsTls: boolean;
+  readonly websocketTls: boolean;
+
+  /** Port 0 picks a free one. */
+  readonly networkListen: Endpoint | undefined;
+  /** Empty only if the broker is not networked. */
+  readonly networkSecret: string;
+  readonly networkLinks: readonly Endpoint[];
+  readonly networkMaxHops: number;
+  /** Patterns for `matchesName`. */
+  readonly networkInclude: readonly string[];
+  readonly networkExclude: readonly string[];
+  readonly networkTls: boolean;
+  readonly networkHeartbeatMs: number;
+
+  /** In the order of the file. */
+  readonly queueSettings: readonly QueueRule[];
+}
+
+export const isNetworked = (settings: Pick<Settings, 'networkListen' | 'networkLinks'>): boolean =>
+  settings.networkListen !== undefined || settings.networkLinks.length > 0;
+
+export const servesRedis = (settings: Pick<Settings, 'redisPort' | 'redisTlsPort'>): boolean =>
+  settings.redisPort !== undefined || settings.redisTlsPort !== undefined;
+
+/** The ports that a running broker has. A listener that is off has none. */
+export interface Ports {
+  readonly amqpPort: number | undefined;
+  readonly httpPort: number;
+  readonly metricsPort: number;
+  readonly amqpTlsPort?: number | undefined;
+  readonly redisPort?: number | undefined;
+  readonly redisTlsPort?: number | undefined;
+  readonly websocketPort?: number | undefined;
+  readonly networkPort?: number | undefined;
 }

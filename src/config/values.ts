@@ -1,9 +1,8 @@
 /** The kinds of value that keys take. Each reads a TOML value and the text of a flag or variable alike. */
 
-import { isIP } from 'node:net';
 import { z } from 'zod';
 import { parseKeyspaceFlags } from './keyspace-flags.ts';
-import { LOG_LEVELS, type LogLevel } from './settings.ts';
+import { NEVER } from './queue-settings.ts';
 import { DURATION_UNITS, formatSize, isBareNumber, NO_UNITS, parseQuantity, SIZE_UNITS, type Units } from './units.ts';
 
 /** Whole days below 2^31 ms, above which `setTimeout` fires at once. */
@@ -32,6 +31,12 @@ function quantity({ units, form, allows, limits }: QuantityRule): z.ZodType<numb
 export function integer(min: number, max: number): z.ZodType<number> {
   const form = `use a whole number from ${min} to ${max}`;
   return quantity({ units: NO_UNITS, form, limits: form, allows: (n) => n >= min && n <= max });
+}
+
+const isOff = (value: unknown): boolean => value === false || value === 'false' || value === 'off';
+
+export function orOff<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
+  return z.preprocess((value) => (isOff(value) ? undefined : value), schema.optional());
 }
 
 const SIZE_FORM = 'write a size such as "64MiB" (units: B, KiB, MiB, GiB, TiB, kB, MB, GB, TB)';
@@ -76,6 +81,14 @@ export const timeoutOrNeverMs: z.ZodType<number> = duration(
   `${TIMEOUT_RANGE}, or 0 for never`,
 );
 
+export const delayOrNeverMs: z.ZodType<number> = z.unknown().transform((value, context) => {
+  if (value === NEVER || value === String(NEVER) || value === 'never') return NEVER;
+  const ms = parseQuantity(value, DURATION_UNITS);
+  if (ms !== undefined && ms <= MAX_TIMEOUT_MS) return ms;
+  context.addIssue('use a duration such as "3s", up to "24d", or -1 for never');
+  return z.NEVER;
+});
+
 export const heartbeatSeconds: z.ZodType<number> = duration(
   (ms) => ms % 1000 === 0 && ms <= MAX_HEARTBEAT_SECONDS * 1000,
   `use whole seconds up to "${MAX_HEARTBEAT_SECONDS}s", or 0 for no heartbeats`,
@@ -87,21 +100,37 @@ export const text: z.ZodString = z
   .min(1, { error: 'give a value, or leave the key out', abort: true })
   .regex(/^\P{Cc}*$/u, { error: "remove the control character, or use 'single quotes' around a backslash" });
 
-export const folder: z.ZodType<string> = text.refine(
+export const path: z.ZodType<string> = text.refine(
   (path) => !/^(~|\$)/.test(path),
   'write the path in full, as ~ and $NAME are not expanded',
 );
 
-const HOST_NAME = /^(?![\d.]+$)[\w-]+(\.[\w-]+)*\.?$/;
+/** Taken as it is: spaces may be part of it. */
+export const secret: z.ZodType<string> = z.string('write text in quotes').min(1, 'give a value, or leave the key out');
 
-export const address: z.ZodType<string> = text.refine(
-  (host) => isIP(host) !== 0 || HOST_NAME.test(host),
-  'use an IP address or host name with no port or brackets, such as "0.0.0.0" or "::"',
+export function oneOf<const T extends readonly string[]>(words: T): z.ZodType<T[number]> {
+  const form = `use one of ${words.join(', ')}`;
+  return z.string(form).trim().toLowerCase().pipe(z.enum(words, form));
+}
+
+export const boolean: z.ZodType<boolean> = z.preprocess(
+  (value) =>
+    typeof value === 'string' || typeof value === 'boolean' || typeof value === 'number' ? String(value).trim() : value,
+  z.stringbool('use true or false'),
 );
 
-export const logLevel: z.ZodType<LogLevel> = text
-  .toLowerCase()
-  .pipe(z.enum(LOG_LEVELS, `use one of ${LOG_LEVELS.join(', ')}`));
+/** An array, or text with commas between the items, which is how a variable gives one. */
+export function list<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return z.preprocess(
+    (value) => (typeof value !== 'string' ? value : value.trim() === '[]' ? [] : value.split(',')),
+    z.array(item, 'write a list such as ["a", "b"]'),
+  );
+}
+
+export const namePattern: z.ZodType<string> = text.refine(
+  (pattern) => pattern.split('.').every((word) => word === '*' || word === '#' || !/[*#]|^>$/.test(word)),
+  'a wildcard is a whole word between dots: * for one word or # for any number, as in "orders.*" or "orders.#"',
+);
 
 const FLAGS_FORM = 'write Redis\'s letters in quotes, such as "KEA" or "Egxn"';
 

@@ -1,5 +1,5 @@
 import { Authority } from '../catalog/authority.ts';
-import type { Settings } from '../config/settings.ts';
+import type { Ports, Settings } from '../config/settings.ts';
 import { StartupError } from '../config/startup-error.ts';
 import { createMetricsServer } from '../http/metrics-server.ts';
 import { Board } from '../pubsub/board.ts';
@@ -14,13 +14,11 @@ import type { Logger } from './logger.ts';
 import { Monitor } from './monitor.ts';
 import { Pool } from './pool.ts';
 import { HandoffServer } from './socket-handoff.ts';
-import { LISTENER_LABELS, openDiskSpace, openMemoryMeter } from './wiring.ts';
+import { LISTENER_LABELS, type Listener, openDiskSpace, openMemoryMeter } from './wiring.ts';
 import { Workers } from './workers.ts';
 
 export interface Broker {
-  readonly amqpPort: number;
-  readonly metricsPort: number;
-  readonly redisPort: number | undefined;
+  readonly ports: Ports;
   /** Resolves with the cause if the broker can go on no longer. The process must then end. */
   readonly failed: Promise<Error>;
   /** Closes the clients, and resolves once everything is on disk. */
@@ -41,11 +39,10 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
   const loads = new Int32Array(new SharedArrayBuffer(settings.workers * Int32Array.BYTES_PER_ELEMENT));
   const acceptor = new Acceptor(loads, settings.maxConnections);
   cleanups.push(() => acceptor.close());
-  const amqpPort = await acceptor.listen('amqp', settings.bind, settings.amqpPort, log);
-  const redisPort =
-    settings.redisPort === undefined
-      ? undefined
-      : await acceptor.listen('redis', settings.bind, settings.redisPort, log);
+  const open = async (listener: Listener, port: number | undefined) =>
+    port === undefined ? undefined : acceptor.listen(listener, settings.bind, port, log);
+  const amqpPort = await open('amqp', settings.amqpPort);
+  const redisPort = await open('redis', settings.redisPort);
   const handoff = await HandoffServer.open(settings.workers);
   cleanups.push(() => handoff.close());
   const pool = new Pool(Math.ceil(settings.workers / 2));
@@ -67,6 +64,7 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
   );
   cleanups.push(() => metrics.close().closeAllConnections());
   const metricsPort = await listen(metrics, 'metrics', settings.bind, settings.metricsPort, log);
+  const ports = { amqpPort, httpPort: settings.httpPort, metricsPort, redisPort };
 
   const { snapshot, tornTail } = await space.persist(() => openDataFolder(localDisk, dataDir));
   if (tornTail !== undefined) log.warn(tornTail, 'cut off a write that a crash left unfinished');
@@ -82,7 +80,7 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
     diskSpace,
     memoryGauge,
   };
-  const workers: Workers = new Workers({ ...settings, amqpPort, metricsPort, redisPort }, shared, (worker) => ({
+  const workers: Workers = new Workers({ ...settings, ...ports }, shared, (worker) => ({
     edit: (edit) => authority.edit(edit, worker),
     async runJob(name, input) {
       const { result, damage } = await pool.run(name, input);
@@ -113,9 +111,7 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
     await cleanUp(cleanups);
   }
   return {
-    amqpPort,
-    metricsPort,
-    redisPort,
+    ports,
     failed: workers.failed,
     stop: () => Promise.race([stop(), monitor.stuck()]),
   };

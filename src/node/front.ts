@@ -1,4 +1,5 @@
 import { AmqpServer } from '../amqp/server.ts';
+import { servesRedis } from '../config/settings.ts';
 import type { Board } from '../pubsub/board.ts';
 import { ToSubscribers } from '../pubsub/bridge.ts';
 import { Events } from '../pubsub/events.ts';
@@ -37,11 +38,10 @@ export class Front {
       (_, n) => new ToPartition(writers[n % writers.length], n),
     );
     const switchboard = new Switchboard(ports, requestTurn, parts.space);
-    const servesRedis = settings.redisPort !== undefined;
     const router = new Router(
       catalog,
       (partition, id, handles) => ports[partition].defineSet(id, handles),
-      servesRedis,
+      servesRedis(settings),
     );
     const hub = new Hub(
       index,

@@ -17,6 +17,8 @@ export const cleanEnv = Object.fromEntries(Object.entries(process.env).filter(([
  */
 const REAPER = 'while read -r line; do pid=$line; done; [ -n "$pid" ] && kill -9 "$pid"; rm -rf "$0"';
 
+export const FREE_PORTS = ['--amqp-port', '0', '--http-port', '0', '--metrics-port', '0'];
+
 export interface BrokerOptions {
   /** Two, unless `config` or `args` say otherwise, so that tests cross threads on any machine. */
   workers?: number;
@@ -25,12 +27,13 @@ export interface BrokerOptions {
   /** A folder given here is the caller's to remove. */
   dataDir?: string;
   args?: string[];
+  env?: Record<string, string>;
 }
 
 export type TestBroker = Awaited<ReturnType<typeof startBroker>>;
 
 /** Runs the built CLI on a free port. Rejects, with what the broker printed, if it exits before it is ready. */
-export async function startBroker({ workers, config = '', dataDir, args = [] }: BrokerOptions = {}) {
+export async function startBroker({ workers, config = '', dataDir, args = [], env = {} }: BrokerOptions = {}) {
   const home = mkdtempSync(join(tmpdir(), 'leveret-test-'));
   const configFile = join(home, 'leveret.toml');
   writeFileSync(configFile, config);
@@ -40,10 +43,17 @@ export async function startBroker({ workers, config = '', dataDir, args = [] }: 
 
   const broker = {
     port: 0,
+    httpPort: 0,
     metricsPort: 0,
-    /** Defined if `config` or `args` give it one. */
+    /** These are defined if `config` or `args` turn the listener on, best with port 0. */
     redisPort: undefined as number | undefined,
+    amqpTlsPort: undefined as number | undefined,
+    redisTlsPort: undefined as number | undefined,
+    websocketPort: undefined as number | undefined,
+    networkPort: undefined as number | undefined,
     url: '',
+    httpUrl: '',
+    configFile,
     pid: 0,
     dataDir: dataDir ?? join(home, 'data'),
     /** The parsed lines of every run so far. */
@@ -51,9 +61,10 @@ export async function startBroker({ workers, config = '', dataDir, args = [] }: 
     /** Gives the exit code, or null if a signal ended the process. */
     stop: () => current.end('SIGTERM'),
     kill: () => current.end('SIGKILL'),
-    /** Stops the broker if it is running, and starts it on the same folder with a new port. */
-    async restart(options: { workers?: number } = {}) {
+    /** Stops the broker if it is running, and starts it on the same folder with new ports. */
+    async restart(options: { workers?: number; config?: string } = {}) {
       await broker.stop();
+      if (options.config !== undefined) writeFileSync(configFile, options.config);
       workers = options.workers ?? workers;
       await start();
     },
@@ -66,14 +77,14 @@ export async function startBroker({ workers, config = '', dataDir, args = [] }: 
 
   async function start() {
     const workerCount = workers ?? (/^\s*workers\s*=/m.test(config) ? undefined : 2);
-    const flags = ['--config', configFile, '--data-dir', broker.dataDir, '--amqp-port', '0', '--metrics-port', '0'];
+    const flags = ['--config', configFile, '--data-dir', broker.dataDir, ...FREE_PORTS];
     if (workerCount !== undefined) flags.push('--workers', String(workerCount));
-    current = launch([...flags, ...args], broker.logs, (pid) => reaper.stdin.write(`${pid ?? ''}\n`));
+    current = launch([...flags, ...args], env, broker.logs, (pid) => reaper.stdin.write(`${pid ?? ''}\n`));
     broker.pid = current.pid;
     broker.port = await current.port;
     const ready = broker.logs.findLast((entry) => entry.msg === 'ready');
-    broker.metricsPort = ready?.metricsPort as number;
-    broker.redisPort = ready?.redisPort as number | undefined;
+    for (const name of Object.keys(broker)) if (name.endsWith('Port')) broker[name] = ready?.[name];
+    broker.httpUrl = `http://127.0.0.1:${broker.httpPort}`;
     broker.url = `amqp://guest:guest@127.0.0.1:${broker.port}`;
   }
 
@@ -86,8 +97,11 @@ export async function startBroker({ workers, config = '', dataDir, args = [] }: 
   return broker;
 }
 
-function launch(flags: string[], logs: Record<string, unknown>[], onPid: (pid?: number) => void) {
-  const child = spawn(process.execPath, [CLI, 'serve', ...flags], { env: cleanEnv, stdio: ['ignore', 'pipe', 'pipe'] });
+function launch(flags: string[], env: object, logs: Record<string, unknown>[], onPid: (pid?: number) => void) {
+  const child = spawn(process.execPath, [CLI, 'serve', ...flags], {
+    env: { ...cleanEnv, ...env },
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
   onPid(child.pid);
   const exited = once(child, 'close').then(([code]): number | null => {
     onPid();
