@@ -18,7 +18,7 @@ export interface SideChannel {
 
 export const NO_RECORD = -1;
 const HAND_OVER_PINS = 0;
-const TYPE_BITS = 4;
+const TYPE_BITS = 5;
 const TYPE_MASK = (1 << TYPE_BITS) - 1;
 const INITIAL_WORDS = 16 * 1024;
 /** Steady traffic stays below this. A buffer that a burst has made larger is let go, or it could hold up the alarm. */
@@ -58,7 +58,7 @@ export class LinkWriter {
     return this.sent === this.end;
   }
 
-  /** `type` is from 1 to 15. With a `subject`, the record can be added to until another begins. */
+  /** `type` is from 1 to 31. With a `subject`, the record can be added to until another begins. */
   begin(type: number, subject?: object): void {
     this.closeRecord();
     this.word(type);
