@@ -49,6 +49,7 @@ const KEYS: { readonly [F in Field]: [path: string, schema: z.ZodType<Settings[F
   slowSubscriberPauseMs: ['redis.slow_subscriber_pause', values.timeoutOrNeverMs],
   keyspaceFlags: ['redis.notify_keyspace_events', values.keyspaceFlags],
   maxSubscriptions: ['redis.max_subscriptions', values.integer(1, 100_000_000)],
+  redisCluster: ['redis.cluster', values.boolean],
   redisAnnounce: ['redis.announce', addresses.endpoint(1)],
   defaultUser: ['auth.default_user', values.text],
   defaultPassword: ['auth.default_password', values.secret],

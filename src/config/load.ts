@@ -37,6 +37,7 @@ const DEFAULTS = {
   slowSubscriberPauseMs: 0,
   keyspaceFlags: 0,
   maxSubscriptions: 1_000_000,
+  redisCluster: true,
   redisAnnounce: undefined,
   defaultUser: 'guest',
   defaultPassword: 'guest',

@@ -66,6 +66,8 @@ export interface Settings {
   readonly keyspaceFlags: number;
   /** Over all Redis clients. */
   readonly maxSubscriptions: number;
+  /** Whether the brokers of a network divide the shard channels among them. */
+  readonly redisCluster: boolean;
   /** Where cluster clients are told to find this broker. */
   readonly redisAnnounce: Endpoint | undefined;
 
