@@ -1,7 +1,8 @@
 import type { Settings } from '../config/settings.ts';
+import { KiB, MiB } from '../config/units.ts';
 
 /** Counters of each worker's subscribed channels, by hash. A power of two. */
-const BUCKETS = 16 * 1024;
+const BUCKETS = 16 * KiB;
 const PATTERNS = BUCKETS;
 const WORKER_WORDS = BUCKETS + 16;
 /** Only this much of a name is hashed, from its end. A collision just sends a message to a worker that drops it. */
@@ -21,7 +22,6 @@ const VALUES = ['keyspaceFlags', 'slowPauseMs', 'cutOffCount', 'lastClientId'] a
 type Value = (typeof VALUES)[number];
 const LIMIT_FIELDS = 3;
 const VALUE_COUNT = VALUES.length + CLIENT_CLASSES.length * LIMIT_FIELDS;
-const MIB = 1024 * 1024;
 
 export function bucketOf(bytes: Uint8Array, start: number, end: number): number {
   let hash = end - start;
@@ -43,7 +43,7 @@ export class Board {
     const board = new Board(new SharedArrayBuffer(VALUE_COUNT * 8 + settings.workers * WORKER_WORDS * 4));
     board.set('keyspaceFlags', settings.keyspaceFlags);
     board.set('slowPauseMs', settings.slowSubscriberPauseMs);
-    board.setLimit('slave', { hardBytes: 256 * MIB, softBytes: 64 * MIB, softSeconds: 60 });
+    board.setLimit('slave', { hardBytes: 256 * MiB, softBytes: 64 * MiB, softSeconds: 60 });
     board.setLimit('pubsub', {
       hardBytes: settings.subscriberHardLimitBytes,
       softBytes: settings.subscriberSoftLimitBytes,

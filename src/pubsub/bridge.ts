@@ -68,15 +68,15 @@ export class ToQueues {
     parts: InjectorParts,
     private readonly subscribers: ToSubscribers,
   ) {
-    this.injector = new Injector(parts, PUBSUB_EXCHANGE, (tag, refused) => this.confirmed(tag, refused));
+    this.injector = new Injector(parts, PUBSUB_EXCHANGE, 'queues', (tag, refused) => this.confirmed(tag, refused));
   }
 
-  /** The message is the latest of `batch`. A channel too long for a routing key is cut, and given whole in a header. */
+  /** The message is the next of `batch`. A channel too long for a routing key is cut, and given whole in a header. */
   publish(batch: Batch, channel: Uint8Array, region: Region, start: number, end: number): void {
     const headers: FieldTable | undefined =
       channel.length > MAX_KEY_BYTES ? new Map([['x-channel', { type: 'S', value: channel }]]) : undefined;
     batch.waitCount++;
-    this.pending.push({ batch, index: batch.counts.length - 1 });
+    this.pending.push({ batch, index: batch.counts.length });
     this.subscribers.isMuted = true;
     this.injector.publish(channel.subarray(0, MAX_KEY_BYTES), headers, region, start, end);
     this.subscribers.isMuted = false;

@@ -34,12 +34,12 @@ export class Batch {
  * that may want it has queued it for its sockets. So whatever is published after that arrives after it.
  */
 export class Broadcaster {
-  /** The batch that new messages join. */
-  open: Batch | undefined;
+  private open: Batch | undefined;
   private readonly batches: Batch[] = [];
   private usedCredit = 0;
   private readonly arena: Arena;
   private readonly name = new Stretch();
+  private readonly payload = new Stretch();
   private isShard = false;
   private isNamed = false;
   private readonly targets: ToHub[] = [];
@@ -51,6 +51,11 @@ export class Broadcaster {
     private readonly done: (batch: Batch) => void,
   ) {
     this.arena = hub.arena;
+  }
+
+  /** The batch that the next message joins. One must follow. */
+  get batch(): Batch {
+    return this.open ?? this.openBatch();
   }
 
   get isIdle(): boolean {
@@ -70,26 +75,25 @@ export class Broadcaster {
       if (board.mayWant(worker, bucket)) this.targets[this.targetCount++] = ports[worker];
     }
     if (this.targetCount === 0) return;
-    const offset = this.rest(region, start, end);
-    this.name.set(this.arena.allocated, offset, end - start);
+    this.rest(this.name, region, start, end);
     this.isShard = isShard;
     this.isNamed = false;
   }
 
   send(region: Region, start: number, end: number): Batch {
-    const batch = this.open ?? this.openBatch();
+    const { batch, payload } = this;
     const index = batch.counts.push(0) - 1;
     const cost = MESSAGE_COST + (this.targetCount > 0 ? this.name.sizeBytes + end - start : 0);
     batch.cost += cost;
     this.usedCredit += cost;
     if (this.targetCount === 0) return batch;
-    const offset = this.rest(region, start, end);
+    this.rest(payload, region, start, end);
     for (let i = 0; i < this.targetCount; i++) {
       const port = this.targets[i];
       const isNewRecord = port.continueBatch(batch);
       if (isNewRecord) batch.waitCount++;
       if (isNewRecord || !this.isNamed) port.channel(this.name, this.isShard, index);
-      port.payload(this.arena.allocated, offset, end - start);
+      port.payload(payload.region, payload.start, payload.sizeBytes);
     }
     this.isNamed = true;
     return batch;
@@ -118,10 +122,15 @@ export class Broadcaster {
     return this.open;
   }
 
-  /** Returns the offset of a copy in `arena.allocated`. Even an empty one takes room, so that it lies inside a slab. */
-  private rest(region: Region, start: number, end: number): number {
-    const offset = this.arena.allocate(Math.max(1, end - start));
-    copy(region, start, end - start, this.arena.allocated, offset);
-    return offset;
+  /** Points `stretch` at the bytes in the arena, copied if need be. An empty one takes room, to lie inside a slab. */
+  private rest(stretch: Stretch, region: Region, start: number, end: number): void {
+    const { arena } = this;
+    if (region === arena.region && end > start) {
+      stretch.set(region, start, end - start);
+      return;
+    }
+    const offset = arena.allocate(Math.max(1, end - start));
+    copy(region, start, end - start, arena.allocated, offset);
+    stretch.set(arena.allocated, offset, end - start);
   }
 }

@@ -45,7 +45,7 @@ export class Events {
     private readonly parts: InjectorParts,
     private readonly hub: Hub,
   ) {
-    this.injector = new Injector(parts, EVENT_EXCHANGE, () => {});
+    this.injector = new Injector(parts, EVENT_EXCHANGE, 'all', () => {});
     this.broadcaster = new Broadcaster(hub, () => {});
   }
 

@@ -1,13 +1,15 @@
 import { type Catalog, DEFAULT_VHOST } from '../catalog/catalog.ts';
 import type { FieldTable } from '../codec/field-table.ts';
-import { MessageParts, PERSISTENT_MODE } from '../codec/message.ts';
+import { bodyStartOf, MessageParts, PERSISTENT_MODE } from '../codec/message.ts';
 import { encodeProperties } from '../codec/properties.ts';
 import type { Clock } from '../queue/clock.ts';
 import { PublishCredit, Publisher } from '../queue/wire/publisher.ts';
 import type { Switchboard } from '../queue/wire/switchboard.ts';
+import { type Leg, NO_ROUTE, SUBSCRIBERS_PARTITION } from '../routing/route.ts';
 import type { ExchangeRoutes, Router } from '../routing/router.ts';
 import type { Arena } from '../shared-memory/arena.ts';
 import { Region } from '../shared-memory/region.ts';
+import { Stretch } from './records.ts';
 
 export interface InjectorParts {
   readonly arena: Arena;
@@ -20,10 +22,14 @@ export interface InjectorParts {
 const PLAIN_PROPERTIES = encodeProperties({ deliveryMode: PERSISTENT_MODE });
 const MAX_ADDRESS_BYTES = 512;
 
+const leadsToQueues = (leg: Leg): boolean => leg.partition !== SUBSCRIBERS_PARTITION;
+
 /** Publishes persistent messages that no AMQP client sent to one of the built-in exchanges. */
 export class Injector {
   readonly credit = new PublishCredit();
   readonly publisher: Publisher;
+  /** Where the latest message's body lies: in the arena, if it was laid to rest. */
+  readonly body = new Stretch();
   private readonly message = new MessageParts();
   /** The exchange's name, and room for a key and plain properties after it. */
   private readonly head = Region.ofSize(MAX_ADDRESS_BYTES + PLAIN_PROPERTIES.length);
@@ -32,6 +38,8 @@ export class Injector {
   constructor(
     private readonly parts: InjectorParts,
     exchange: string,
+    /** A message that none of these takes is not copied. */
+    private readonly takers: 'all' | 'queues',
     confirmed: (tag: number, refused: readonly number[]) => void,
   ) {
     this.publisher = new Publisher(parts.switchboard, this.credit, { confirmed, returned: () => {} }, true);
@@ -55,8 +63,14 @@ export class Injector {
     message.bodyEnd = end;
     const from = router.exchangeOf(catalog.vhost(DEFAULT_VHOST), message) as ExchangeRoutes;
     const route = router.route(from, message, undefined);
-    const offset = route.legs.length > 0 ? message.store(arena, clock.now()) : 0;
-    this.publisher.publish(route, 0, arena.allocated, offset);
+    if (this.takers === 'all' ? route.legs.length > 0 : route.legs.some(leadsToQueues)) {
+      const offset = message.store(arena, clock.now());
+      this.body.set(arena.allocated, bodyStartOf(arena.allocated, offset), end - start);
+      this.publisher.publish(route, 0, arena.allocated, offset);
+    } else {
+      this.body.set(body, start, end - start);
+      this.publisher.publish(NO_ROUTE, 0, body, 0);
+    }
     message.close();
   }
 }

@@ -60,10 +60,16 @@ export class Publishing {
       this.aimedBytes = sizeBytes;
       this.wasShard = isShard;
     }
-    const batch = this.broadcaster.send(region, request.startOf(2), request.endOf(2));
-    if (!this.isBridged || isShard) return;
+    if (!this.isBridged || isShard) {
+      this.broadcaster.send(region, request.startOf(2), request.endOf(2));
+      return;
+    }
     this.toQueues ??= new ToQueues(this.worker, this.worker.toSubscribers);
-    this.toQueues.publish(batch, region.slice(start, start + sizeBytes), region, request.startOf(2), request.endOf(2));
+    const channel = region.slice(start, start + sizeBytes);
+    this.toQueues.publish(this.broadcaster.batch, channel, region, request.startOf(2), request.endOf(2));
+    // Subscribers are sent the copy that the queues got.
+    const { body } = this.toQueues.injector;
+    this.broadcaster.send(body.region, body.start, body.start + body.sizeBytes);
   }
 
   /** Ends a burst of publishes. */
