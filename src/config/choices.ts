@@ -3,11 +3,15 @@ import type { z } from 'zod';
 import { type Field, type Key, keys } from './keys.ts';
 import type { Settings } from './settings.ts';
 
+const HIDDEN = '(hidden)';
+
 /** What the operator has set, and what is wrong with it. A later choice for a key replaces an earlier one. */
 export class Choices {
   readonly values: Partial<Settings> = {};
   /** Where each value came from, a mistaken one too: a file and key, a variable or a flag. */
   readonly origins: Partial<Record<Field, string>> = {};
+  /** Each value as it was written, but for secrets. */
+  readonly written: Partial<Record<Field, unknown>> = {};
   readonly problems: string[] = [];
   readonly warnings: string[] = [];
 
@@ -15,6 +19,7 @@ export class Choices {
     const { success, data } = this.check(key.schema, value, origin, key.isSecret);
     if (success) Object.assign(this.values, { [key.field]: data });
     this.origins[key.field] = origin;
+    this.written[key.field] = key.isSecret ? HIDDEN : value;
   }
 
   /** Makes the paths chosen so far absolute. */

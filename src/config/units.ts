@@ -33,3 +33,9 @@ export function formatSize(bytes: number): string {
   const [scale, unit] = bytes > 0 && bytes % GiB === 0 ? [GiB, 'GiB'] : bytes >= MiB ? [MiB, 'MiB'] : [KiB, 'KiB'];
   return `${Number((bytes / scale).toFixed(1))}${unit}`;
 }
+
+/** Writes a duration as it would be typed, in the largest unit that divides it. */
+export function formatDuration(ms: number): string {
+  const [unit, scale] = [...DURATION_UNITS].findLast(([, scale]) => ms >= scale && ms % scale === 0) ?? ['s', 1000];
+  return `${ms / scale}${unit}`;
+}

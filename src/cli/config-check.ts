@@ -1,0 +1,33 @@
+import { keys } from '../config/keys.ts';
+import { complete, readSources } from '../config/load.ts';
+import { printable } from '../config/printable.ts';
+import type { ConfigOptions } from './config.ts';
+import { printExplained } from './config-lines.ts';
+
+/** Gives the exit code. */
+export function check({ config, json }: ConfigOptions): number {
+  const choices = readSources({ file: config, env: process.env });
+  const settings = complete(choices);
+  const { problems, warnings, origins, written } = choices;
+  const chosen = keys
+    .filter(({ field }) => field in origins)
+    .map(({ field, path, variable }) => ({
+      key: path,
+      value: written[field],
+      source: origins[field] === variable ? variable : (config as string),
+    }));
+
+  const ok = problems.length === 0;
+  if (json) console.log(JSON.stringify({ ok, problems, warnings, settings: chosen }, undefined, 2));
+  else {
+    for (const warning of warnings) console.error(`warning: ${printable(warning)}`);
+    for (const problem of problems) console.error(`error: ${printable(problem)}`);
+    if (ok) {
+      printExplained(chosen);
+      console.log(
+        `The settings are sound. Keys set: ${chosen.length}. Queue blocks: ${settings.queueSettings.length}.`,
+      );
+    }
+  }
+  return ok ? 0 : 1;
+}
