@@ -28,11 +28,13 @@ if (!isInstalled()) run('npm install --include=dev --no-save --no-audit --no-fun
 const sources = readJson('tsconfig.json')
   .include.filter((folder) => existsSync(folder))
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
-  .filter((path) => /(?<!\.d)\.c?ts$/.test(path));
+  .filter((path) => /(?<!\.d)\.(c?ts|tsx|css|html|svg)$/.test(path));
 const state = [...sources, 'tsconfig.json', 'package-lock.json']
   .map((path) => `${path} ${statSync(path).mtimeMs}`)
   .join('\n');
-const hasOutput = (source) => existsSync(join('dist', source.replace(/ts$/, 'js')));
+const isBundled = (source) => source.startsWith(join('src', 'dashboard'));
+const hasOutput = (source) =>
+  existsSync(join('dist', isBundled(source) ? 'dashboard/main.js' : source.replace(/ts$/, 'js')));
 
 if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== state || !sources.every(hasOutput)) {
   run('npm run --silent build');

@@ -1,14 +1,22 @@
 import { loadSettings, type Sources } from '../config/load.ts';
 import { startBroker } from '../node/broker.ts';
+import { reloadOnHangUp } from '../node/hang-up.ts';
 import { createLogger } from '../node/logger.ts';
 import { supervise } from './supervise.ts';
 
-export type ServeOptions = Sources['flags'] & { config?: string };
+export type ServeOptions = Sources['flags'] & { config?: string; definitions?: string };
 
 /** Runs the broker until a signal or a failure, and gives the exit code. */
-export function serve({ config, ...flags }: ServeOptions, signalled: Promise<NodeJS.Signals>): Promise<number> {
-  const { settings, warnings } = loadSettings({ file: config, env: process.env, flags });
+export function serve(
+  { config, definitions, ...flags }: ServeOptions,
+  signalled: Promise<NodeJS.Signals>,
+): Promise<number> {
+  if (definitions !== undefined) flags.definitionsFile = definitions;
+  const sources = { file: config, env: process.env, flags };
+  const { settings, warnings } = loadSettings(sources);
   const log = createLogger(settings.logLevel);
   for (const warning of warnings) log.warn(warning);
-  return supervise(startBroker(settings, log), signalled, settings, log);
+  const starting = startBroker(settings, log);
+  reloadOnHangUp(starting, sources, signalled, log);
+  return supervise(starting, signalled, settings, log);
 }

@@ -1,4 +1,5 @@
 import { Authority } from '../catalog/authority.ts';
+import { planReload, type ReloadPlan } from '../config/reload.ts';
 import type { Ports, Settings } from '../config/settings.ts';
 import { StartupError } from '../config/startup-error.ts';
 import { createMetricsServer } from '../http/metrics-server.ts';
@@ -21,6 +22,8 @@ export interface Broker {
   readonly ports: Ports;
   /** Resolves with the cause if the broker can go on no longer. The process must then end. */
   readonly failed: Promise<Error>;
+  /** Takes what can change while it runs. A StartupError means that nothing has changed. */
+  reload(next: Settings): Promise<ReloadPlan>;
   /** Closes the clients, and resolves once everything is on disk. */
   stop(): Promise<void>;
 }
@@ -100,6 +103,15 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
   const admin = new Admin(dataDir, workers, authority, monitor, log);
   lock.onCall = (caller) => void admin.serve(caller);
 
+  async function reload(next: Settings): Promise<ReloadPlan> {
+    const plan = planReload(settings, next);
+    const { changes } = plan;
+    Object.assign(settings, changes);
+    log.level = settings.logLevel;
+    await workers.all('reload', { changes });
+    return plan;
+  }
+
   async function stop(): Promise<void> {
     lock.onCall = undefined;
     admin.close();
@@ -113,6 +125,7 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
   return {
     ports,
     failed: workers.failed,
+    reload,
     stop: () => Promise.race([stop(), monitor.stuck()]),
   };
 }

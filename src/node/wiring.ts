@@ -19,6 +19,11 @@ import { MemoryMeter } from './memory-meter.ts';
 export const LISTENER_LABELS = { amqp: 'a', redis: 'r' } as const;
 export type Listener = keyof typeof LISTENER_LABELS;
 
+/** What a reload gives every thread. */
+export interface Update {
+  readonly changes: Partial<Settings>;
+}
+
 export interface MainApi {
   edit(edit: Edit): Promise<boolean>;
   runJob(name: JobName, input: JobInput<JobName>): Promise<JobResult<JobName> | undefined>;
@@ -29,7 +34,9 @@ export interface MainApi {
 export type WorkerApi = Pick<
   Engine,
   'open' | 'start' | 'quiesce' | 'disconnect' | 'close' | 'hold' | 'freeze' | 'thaw' | 'release'
->;
+> & {
+  reload(update: Update): void;
+};
 
 /** One worker's ends of its links with another. */
 export interface LinkEnds {

@@ -32,7 +32,6 @@ const arena = new Arena(setup.arena);
 const catalog = new Catalog();
 const feed = new FeedReader(setup.feed.memory, setup.feed.port, catalog);
 const memory = openMemoryMeter(setup.memoryGauge, index, settings);
-const leastLevel = LOG_LEVELS.indexOf(settings.logLevel);
 
 const engine: Engine = new Engine({
   index,
@@ -55,7 +54,7 @@ const engine: Engine = new Engine({
   connectionCount: () => loads.reduce((sum, load) => sum + load),
   connectionClosed: () => void Atomics.sub(loads, index, 1),
   log(level, fields, message) {
-    if (LOG_LEVELS.indexOf(level) >= leastLevel) main.tell('log', level, fields, message);
+    if (LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(settings.logLevel)) main.tell('log', level, fields, message);
   },
 });
 
@@ -75,6 +74,9 @@ const api: WorkerApi = {
     engine.start();
     setInterval(() => memory.measure(), MEASURE_MS);
     new Doorbell(links[index].doorbell).listen(engine.requestTurn);
+  },
+  reload({ changes }) {
+    Object.assign(settings, changes);
   },
   quiesce: () => engine.quiesce(),
   disconnect: () => engine.disconnect(),

@@ -59,9 +59,11 @@ export class Workers {
   }
 
   /** Resolves once every worker has done the step, and rejects if one dies. */
-  async all<N extends keyof WorkerApi>(step: N): Promise<Awaited<ReturnType<WorkerApi[N]>>[]> {
-    const none = [] as unknown as Parameters<WorkerApi[N]>;
-    const outcome = await Promise.race([Promise.all(this.rpcs.map((rpc) => rpc.call(step, ...none))), this.failed]);
+  async all<N extends keyof WorkerApi>(
+    step: N,
+    ...args: Parameters<WorkerApi[N]>
+  ): Promise<Awaited<ReturnType<WorkerApi[N]>>[]> {
+    const outcome = await Promise.race([Promise.all(this.rpcs.map((rpc) => rpc.call(step, ...args))), this.failed]);
     if (!Array.isArray(outcome)) throw outcome;
     return outcome;
   }

@@ -14,7 +14,7 @@ function run(starting, signalled) {
 
 test('a signal that came during start-up stops the broker once it is up', async () => {
   const stop = vi.fn(async () => {});
-  const { logs, exitCode } = run({ amqpPort: 7, stop, failed: never }, Promise.resolve('SIGTERM'));
+  const { logs, exitCode } = run({ ports: { amqpPort: 7 }, stop, failed: never }, Promise.resolve('SIGTERM'));
   expect(await exitCode).toBe(0);
   expect(stop).toHaveBeenCalledOnce();
   expect(logs[0]).toMatchObject({ msg: 'ready', amqpPort: 7, ...settings });

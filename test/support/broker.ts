@@ -4,6 +4,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
 export const CLI = fileURLToPath(new URL('../../dist/src/cli/leveret.cjs', import.meta.url));
@@ -67,6 +68,14 @@ export async function startBroker({ workers, config = '', dataDir, args = [], en
       if (options.config !== undefined) writeFileSync(configFile, options.config);
       workers = options.workers ?? workers;
       await start();
+    },
+    /** Sends SIGHUP, after rewriting the config file if there is a new text, and gives what the reload logged. */
+    async reload(text?: string) {
+      if (text !== undefined) writeFileSync(configFile, text);
+      const from = broker.logs.length;
+      process.kill(broker.pid, 'SIGHUP');
+      while (!broker.logs.slice(from).some(({ msg }) => /reload/.test(`${msg}`))) await sleep(10);
+      return broker.logs.slice(from);
     },
     async dispose() {
       await broker.kill();
