@@ -9,6 +9,7 @@ import { PublishCredit } from '../queue/wire/publisher.ts';
 import type { Region } from '../shared-memory/region.ts';
 import { type Member, TICK_MS } from '../transport/connection-set.ts';
 import type { WorkerContext } from '../transport/context.ts';
+import { amqpLabelOf, type Endpoints, endpointsOf, hostAndPort } from '../transport/endpoints.ts';
 import { Channel, type ChannelOwner, closeFields, methodIdAt } from './channel.ts';
 import { Handshake } from './handshake.ts';
 import { Outbox, type OutboxHost } from './outbox.ts';
@@ -39,17 +40,20 @@ export interface ConnectionHost extends OutboxHost, GateHost {
 /** One client: its frames, its channels and its life from the protocol header to the closed socket. */
 export class Connection implements Member, FrameSink, ChannelOwner {
   readonly outbox: Outbox;
+  readonly endpoints: Endpoints;
+  readonly openedAtMs: number;
+  bytesIn = 0;
   deferredBytes = 0;
   session: Session | undefined;
   private readonly reader: FrameReader;
   private readonly peer: string;
-  private readonly pulse = new Pulse(0);
-  private gate: PublishGate | undefined;
+  readonly pulse = new Pulse(0);
+  gate: PublishGate | undefined;
   private handshake: Handshake | undefined;
-  private readonly channels = new Map<number, Channel>();
+  readonly channels = new Map<number, Channel>();
   /** The channel of the latest frame. It alone may have a message that still points into the read buffer. */
   private current: Channel | undefined;
-  private channelMax = 0;
+  channelMax = 0;
   private headerBytesSeen = 0;
   /** Time left for the handshake, or for the close. */
   private deadlineMs: number;
@@ -65,10 +69,12 @@ export class Connection implements Member, FrameSink, ChannelOwner {
     private readonly host: ConnectionHost,
   ) {
     const { settings } = host.worker;
-    this.peer = `${socket.remoteAddress}:${socket.remotePort}`;
+    this.endpoints = endpointsOf(socket);
+    this.openedAtMs = host.worker.clock.now();
+    this.peer = hostAndPort(this.endpoints.address, this.endpoints.port);
     this.outbox = new Outbox(socket, host);
     this.reader = new FrameReader(this, settings.frameMax);
-    this.handshake = new Handshake(host.worker, socket.remoteAddress ?? '');
+    this.handshake = new Handshake(host.worker, this.endpoints.address);
     this.deadlineMs = settings.handshakeTimeoutMs;
     socket.on('error', (error) => this.log('debug', 'socket error', { error: error.message }));
     socket.on('close', () => {
@@ -81,6 +87,7 @@ export class Connection implements Member, FrameSink, ChannelOwner {
 
   /** Takes what the socket has read. Returns false if it should stop reading. */
   read(region: Region, sizeBytes: number): boolean {
+    this.bytesIn += sizeBytes;
     this.pulse.hasRead = true;
     const start = this.headerBytesSeen < PROTOCOL_HEADER.length ? this.readProtocolHeader(region, sizeBytes) : 0;
     if (!this.isGarbled) this.parse(region, start, sizeBytes);
@@ -143,6 +150,10 @@ export class Connection implements Member, FrameSink, ChannelOwner {
 
   channelFailed(channel: number, error: AmqpError): void {
     this.log('warn', 'channel closed by an error', { channel, reason: error.message });
+  }
+
+  get isClosing(): boolean {
+    return this.released !== undefined;
   }
 
   get unackedBytes(): number {
@@ -341,7 +352,7 @@ export class Connection implements Member, FrameSink, ChannelOwner {
 
   private eventFields(): EventFields {
     const { client, vhost } = this.session as Session;
-    return { name: this.peer, user: client.user, vhost: vhost.name, protocol: 'AMQP 0-9-1' };
+    return { name: this.peer, user: client.user, vhost: vhost.name, protocol: amqpLabelOf(this.endpoints) };
   }
 
   private send(method: Method): void {

@@ -1,11 +1,21 @@
 import { type Credentials, isLoginValid } from '../auth/login.ts';
 import type { Vhost } from '../catalog/entities.ts';
 import { AmqpError } from '../codec/errors.ts';
-import { booleanField, decodeTable, type FieldTable, tableField, textField, textOf } from '../codec/field-table.ts';
+import {
+  booleanField,
+  decodeTable,
+  encodeTable,
+  type FieldTable,
+  tableField,
+  textField,
+  textOf,
+} from '../codec/field-table.ts';
 import { FRAME_MIN_BYTES } from '../codec/frames.ts';
 import type { Method, MethodOf } from '../codec/methods.ts';
 import { version } from '../config/version.ts';
 import type { WorkerContext } from '../transport/context.ts';
+
+const MAX_PROPERTIES_BYTES = 16 * 1024;
 
 const CAPABILITIES = [
   'publisher_confirms',
@@ -45,6 +55,9 @@ const MECHANISMS = new Map<string, (response: Uint8Array) => Credentials | undef
 /** Who is connected, and what its library expects. */
 export interface Client {
   readonly user: string;
+  readonly mechanism: string;
+  /** An encoded table. It is empty if the client's was too large to keep. */
+  readonly properties: Uint8Array;
   readonly wantsCancelNotices: boolean;
   readonly wantsBlockedNotices: boolean;
   /**
@@ -128,8 +141,11 @@ export class Handshake {
       const detail = `Login was refused using authentication mechanism ${mechanism}. The user guest connects from loopback only.`;
       throw new AmqpError('ACCESS_REFUSED', detail);
     }
+    const properties = encodeTable(clientProperties);
     this.client = {
       user: credentials.user,
+      mechanism,
+      properties: new Uint8Array(properties.length > MAX_PROPERTIES_BYTES ? [] : properties),
       wantsCancelNotices: hasCapability(clientProperties, 'consumer_cancel_notify'),
       wantsBlockedNotices: hasCapability(clientProperties, 'connection.blocked'),
       expectsLiveQos: textOf(clientProperties.get('product')) === 'py-amqp',

@@ -1,13 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { NO_OWNER, type QueueRequest } from '../catalog/definitions.ts';
-import { checkSameQueue, queueOptions } from '../catalog/queue-options.ts';
+import { DIRECT_REPLY_TO, isReplyQueue, NO_OWNER, type QueueRequest } from '../catalog/definitions.ts';
+import { checkSameQueue, queueOptions, withDefaultType } from '../catalog/queue-options.ts';
 import type { MethodOf } from '../codec/methods.ts';
 import type { Counts } from '../queue/wire/calls.ts';
 import { encodeArguments, RESERVED_PREFIX, reservedName } from './exchange-methods.ts';
 import { type ChannelScope, cleanName, locked, resultOf, type Session } from './session.ts';
 
-/** The name that a client consumes from, and puts in `reply_to`, to get replies without a queue of its own. */
-export const DIRECT_REPLY_TO = 'amq.rabbitmq.reply-to';
+export { DIRECT_REPLY_TO };
 
 export const uniqueName = (prefix: string): string => prefix + randomBytes(16).toString('base64url');
 
@@ -18,7 +17,7 @@ async function ensureQueue(session: Session, request: QueueRequest): Promise<Cou
     const current = vhost.queues.get(request.name);
     if (current !== undefined) {
       if (current.definition.owner !== request.owner) throw locked(current);
-      checkSameQueue(request, current.definition);
+      checkSameQueue(withDefaultType(request, vhost.definition.defaultQueueType), current.definition);
       const { result } = await worker.switchboard.ask(current, 'inspect', {});
       if (result !== undefined) return result;
       continue;
@@ -37,7 +36,7 @@ export async function declareQueue(scope: ChannelScope, method: MethodOf<'queue.
   let name = cleanName(method.queue);
   let counts: Counts;
   if (name === DIRECT_REPLY_TO) counts = { messageCount: 0, consumerCount: 1 };
-  else if (method.passive || name.startsWith(`${DIRECT_REPLY_TO}.`)) {
+  else if (method.passive || isReplyQueue(name)) {
     // Alone among the queue methods, a declare does not take an empty name for the channel's latest queue.
     const queue = name === '' ? session.vhost.queue(name) : scope.queue(name);
     counts = resultOf(await session.worker.switchboard.ask(queue, 'inspect', {}), queue);

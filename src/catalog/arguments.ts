@@ -31,8 +31,8 @@ export class Arguments {
     throw new AmqpError('PRECONDITION_FAILED', detail);
   }
 
-  flag(name: string): boolean {
-    return this.read(name, (field) => (field.type === 't' ? field.value : undefined)) ?? false;
+  flag(name: string): boolean | undefined {
+    return this.read(name, (field) => (field.type === 't' ? field.value : undefined));
   }
 
   choice<const T extends string>(name: string, choices: readonly T[]): T | undefined {

@@ -4,6 +4,7 @@ import { Catalog } from './catalog.ts';
 import type { Change } from './definitions.ts';
 import { type Edit, Editor } from './editor.ts';
 import { Journal, type Snapshot } from './journal.ts';
+import { type FirstUser, GUEST, seedChanges } from './seed.ts';
 
 interface Group {
   readonly changes: Change[];
@@ -19,7 +20,8 @@ const emptyGroup = (): Group => ({ changes: [], stored: [], waiters: [] });
  */
 export class Authority {
   readonly partitionCount: number;
-  private readonly catalog = new Catalog(false);
+  /** It may show changes that are not yet committed. */
+  readonly catalog = new Catalog(false);
   private readonly editor: Editor;
   private readonly journal: Journal;
   private group = emptyGroup();
@@ -32,9 +34,11 @@ export class Authority {
     stored: Snapshot,
     workerCount: number,
     private readonly publish: (changes: Change[]) => void,
+    firstUser: FirstUser = GUEST,
   ) {
     this.partitionCount = Math.max(stored.partitionCount, workerCount);
-    for (const change of stored.changes) this.catalog.apply(change);
+    const isNew = stored.partitionCount === 0;
+    for (const change of isNew ? seedChanges(firstUser) : stored.changes) this.catalog.apply(change);
     this.editor = new Editor(this.catalog, workerCount, stored.nextQueueId, (change, isStored) => {
       this.group.changes.push(change);
       if (isStored) this.group.stored.push(change);
@@ -54,11 +58,11 @@ export class Authority {
   /** Stores the partition count, and gives the workers their first copy. */
   async open(): Promise<void> {
     await this.journal.append([]);
-    this.publish(this.catalog.storedChanges());
+    this.publish([...this.catalog.storedChanges(), ...this.group.changes.splice(0)]);
   }
 
   /** Resolves to whether anything changed. A refusal also waits, since its grounds may be a change in flight. */
-  async edit(edit: Edit, worker: number): Promise<boolean> {
+  async edit(edit: Edit, worker = 0): Promise<boolean> {
     try {
       return this.editor.edit(edit, worker);
     } finally {

@@ -1,54 +1,65 @@
+import { AmqpError } from '../codec/errors.ts';
+import { builtInExchanges, isBuiltInExchange } from './built-in-exchanges.ts';
 import {
   type Change,
-  EVENT_EXCHANGE,
+  DEFAULT_VHOST,
+  type ExchangeDefinition,
   handleOf,
-  NO_ARGUMENTS,
-  PUBSUB_EXCHANGE,
+  plainVhost,
   type QueueDefinition,
+  SYSTEM_VHOST,
+  type VhostDefinition,
 } from './definitions.ts';
 import { type Binding, Exchange, QueueEntry, Vhost } from './entities.ts';
+import { NetworkMap } from './network/map.ts';
+import { assignPolicies } from './policies/assign.ts';
+import { accessChanges, applyAccessChange, type User } from './users.ts';
 
-export const DEFAULT_VHOST = '/';
-
-const BUILT_IN_EXCHANGES = new Map([
-  ['', 'direct'],
-  ['amq.direct', 'direct'],
-  ['amq.fanout', 'fanout'],
-  ['amq.topic', 'topic'],
-  ['amq.headers', 'headers'],
-  ['amq.match', 'headers'],
-  [PUBSUB_EXCHANGE, 'topic'],
-  [EVENT_EXCHANGE, 'topic'],
-]);
+export { DEFAULT_VHOST, SYSTEM_VHOST };
 
 export interface QueueObserver {
   queueAdded(queue: QueueEntry): void;
   queueRemoved(queue: QueueEntry): void;
+  /** A policy has given it other options. */
+  queueChanged?(queue: QueueEntry): void;
 }
 
-/** The broker's topology. The main thread has the original and each worker a replica; all apply the same changes. */
+/** Told of every queue, exchange and binding that comes or goes, for whatever reason. */
+export interface Watcher {
+  added(entity: QueueEntry | Exchange | Binding): void;
+  removed(entity: QueueEntry | Exchange | Binding): void;
+}
+
+/** All that the broker is told to have. The main thread has the original and others a replica; all apply the same changes. */
 export class Catalog {
   readonly vhosts = new Map<string, Vhost>();
+  readonly users = new Map<string, User>();
   readonly queuesByHandle = new Map<number, QueueEntry>();
+  readonly network = new NetworkMap();
+  /** Undefined until one is set: the node's name stands in. */
+  clusterName: string | undefined;
   /** Goes up with every change, so that whatever is derived from the catalog can tell when it is stale. */
   generation = 0;
+  /** Goes up with every change to who may do what. */
+  accessGeneration = 0;
   observer: QueueObserver | undefined;
+  watcher: Watcher | undefined;
+  private readonly systemVhost = new Vhost(plainVhost(SYSTEM_VHOST));
+  private readonly emptyVhost = this.furnish(new Vhost(plainVhost(DEFAULT_VHOST)));
 
   /** A catalog that nothing routes from can do without the bindings' indexes, which take most of the memory. */
-  constructor(private readonly isIndexed = true) {
-    const vhost = new Vhost(DEFAULT_VHOST);
-    this.vhosts.set(vhost.name, vhost);
-    for (const [name, type] of BUILT_IN_EXCHANGES) {
-      const flags = { durable: true, autoDelete: false, internal: name === EVENT_EXCHANGE };
-      this.apply({
-        kind: 'add-exchange',
-        exchange: { vhost: vhost.name, name, type, ...flags, arguments: NO_ARGUMENTS },
-      });
-    }
+  constructor(private readonly isIndexed = true) {}
+
+  /** Throws NOT_FOUND. A name from a client is looked up in `vhosts`, which lacks the system's own. */
+  vhost(name: string): Vhost {
+    const vhost = name === SYSTEM_VHOST ? this.systemVhost : this.vhosts.get(name);
+    if (vhost === undefined) throw new AmqpError('NOT_FOUND', `vhost '${name}' not found`);
+    return vhost;
   }
 
-  vhost(name: string): Vhost {
-    return this.vhosts.get(name) as Vhost;
+  /** `/` or, while that is deleted, one in which nothing is bound. */
+  get defaultVhost(): Vhost {
+    return this.vhosts.get(DEFAULT_VHOST) ?? this.emptyVhost;
   }
 
   queueById(id: number): QueueEntry | undefined {
@@ -60,11 +71,8 @@ export class Catalog {
   apply(change: Change): boolean {
     this.generation++;
     switch (change.kind) {
-      case 'add-exchange': {
-        const vhost = this.vhost(change.exchange.vhost);
-        vhost.exchanges.set(change.exchange.name, new Exchange(change.exchange, vhost));
-        return change.exchange.durable;
-      }
+      case 'add-exchange':
+        return this.addExchange(this.vhost(change.exchange.vhost), change.exchange);
       case 'remove-exchange':
         return this.removeExchange(this.vhost(change.vhost).exchange(change.name));
       case 'add-queue':
@@ -75,32 +83,93 @@ export class Catalog {
         return this.addBinding(this.vhost(change.binding.vhost).resolveBinding(change.binding));
       case 'remove-binding':
         return this.removeBinding(this.vhost(change.binding.vhost).findBinding(change.binding) as Binding);
+      case 'assign-policies':
+        assignPolicies(this.vhost(change.assignment.vhost), change.assignment, this.observer);
+        return false;
+      case 'set-policy':
+        this.vhost(change.policy.vhost).policiesOf(change.policy.isOperator).set(change.policy.name, change.policy);
+        return true;
+      case 'remove-policy':
+        this.vhost(change.policy.vhost).policiesOf(change.policy.isOperator).delete(change.policy.name);
+        return true;
+      case 'set-cluster-name':
+        this.clusterName = change.name;
+        return true;
+      case 'set-vhost':
+        this.setVhost(change.vhost);
+        return true;
+      case 'remove-vhost':
+        this.removeVhost(this.vhost(change.name));
+        return true;
+      case 'advert':
+      case 'forget-broker':
+        return this.network.apply(change);
+      default:
+        applyAccessChange(this, change);
+        this.accessGeneration++;
+        return true;
     }
   }
 
-  /** The changes that rebuild what outlives the broker. */
-  storedChanges(): Change[] {
-    const exchanges = [...this.vhosts.values()].flatMap((vhost) => [...vhost.exchanges.values()]);
+  /** The changes that rebuild what outlives the broker or, with `andTransient`, the rest too. */
+  storedChanges(andTransient = false): Change[] {
+    const vhosts = [...this.vhosts.values()];
+    const exchanges = vhosts.flatMap((vhost) => [...vhost.exchanges.values()]);
     const changes: Change[] = [];
+    if (this.clusterName !== undefined) changes.push({ kind: 'set-cluster-name', name: this.clusterName });
+    for (const { definition, policies, operatorPolicies } of vhosts) {
+      changes.push({ kind: 'set-vhost', vhost: definition });
+      for (const policy of [...policies.values(), ...operatorPolicies.values()])
+        changes.push({ kind: 'set-policy', policy });
+    }
+    for (const change of accessChanges(this)) changes.push(change);
     for (const { isStored, definition } of exchanges) {
-      if (isStored && !BUILT_IN_EXCHANGES.has(definition.name))
+      if ((isStored || andTransient) && !isBuiltInExchange(definition.name))
         changes.push({ kind: 'add-exchange', exchange: definition });
     }
     for (const { isStored, definition } of this.queuesByHandle.values()) {
-      if (isStored) changes.push({ kind: 'add-queue', queue: definition });
+      if (isStored || andTransient) changes.push({ kind: 'add-queue', queue: definition });
     }
     for (const { outbound } of exchanges) {
       for (const { isStored, definition } of outbound.values()) {
-        if (isStored) changes.push({ kind: 'add-binding', binding: definition });
+        if (isStored || andTransient) changes.push({ kind: 'add-binding', binding: definition });
       }
     }
-    return changes;
+    return [...changes, ...this.network.storedChanges()];
+  }
+
+  private setVhost(definition: VhostDefinition): void {
+    const vhost = this.vhosts.get(definition.name);
+    if (vhost === undefined) this.vhosts.set(definition.name, this.furnish(new Vhost(definition)));
+    else vhost.definition = definition;
+  }
+
+  /** Its queues have been removed. */
+  private removeVhost(vhost: Vhost): void {
+    this.accessGeneration++;
+    for (const exchange of vhost.exchanges.values()) this.removeExchange(exchange);
+    vhost.permissions.clear();
+    vhost.isRemoved = true;
+    this.vhosts.delete(vhost.name);
+  }
+
+  private furnish(vhost: Vhost): Vhost {
+    for (const definition of builtInExchanges(vhost.name)) this.addExchange(vhost, definition);
+    return vhost;
+  }
+
+  private addExchange(vhost: Vhost, definition: ExchangeDefinition): boolean {
+    const exchange = new Exchange(definition, vhost);
+    vhost.exchanges.set(definition.name, exchange);
+    this.watcher?.added(exchange);
+    return exchange.isStored;
   }
 
   private removeExchange(exchange: Exchange): boolean {
     for (const binding of exchange.outbound.values()) this.removeBinding(binding);
     for (const binding of exchange.inbound) this.removeBinding(binding);
     exchange.vhost.exchanges.delete(exchange.definition.name);
+    this.watcher?.removed(exchange);
     return exchange.isStored;
   }
 
@@ -110,14 +179,18 @@ export class Catalog {
     if (definition.isDelayStore) vhost.exchange(definition.name).delayStore = queue;
     else vhost.queues.set(definition.name, queue);
     this.queuesByHandle.set(queue.handle, queue);
+    this.watcher?.added(queue);
     this.observer?.queueAdded(queue);
     return queue.isStored;
   }
 
   private removeQueue(queue: QueueEntry): boolean {
     for (const binding of queue.inbound) this.removeBinding(binding);
-    if (!queue.definition.isDelayStore) this.vhost(queue.definition.vhost).queues.delete(queue.definition.name);
+    const vhost = this.vhost(queue.definition.vhost);
+    if (queue.definition.isDelayStore) vhost.exchange(queue.definition.name).delayStore = undefined;
+    else vhost.queues.delete(queue.definition.name);
     this.queuesByHandle.delete(queue.handle);
+    this.watcher?.removed(queue);
     this.observer?.queueRemoved(queue);
     return queue.isStored;
   }
@@ -126,6 +199,7 @@ export class Catalog {
     binding.source.outbound.set(binding.key, binding);
     if (this.isIndexed) binding.source.matcher.add(binding);
     binding.target.inbound.add(binding);
+    this.watcher?.added(binding);
     return binding.isStored;
   }
 
@@ -133,6 +207,7 @@ export class Catalog {
     binding.source.outbound.delete(binding.key);
     if (this.isIndexed) binding.source.matcher.remove(binding);
     binding.target.inbound.delete(binding);
+    this.watcher?.removed(binding);
     return binding.isStored;
   }
 }

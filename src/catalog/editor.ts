@@ -1,145 +1,153 @@
-import { AmqpError } from '../codec/errors.ts';
-import { checkBinding } from '../routing/matchers/index.ts';
-import type { Catalog } from './catalog.ts';
-import {
-  type BindingDefinition,
-  type Change,
-  describe,
-  type ExchangeDefinition,
-  handleOf,
-  NO_ARGUMENTS,
-  NO_OWNER,
-  type QueueRequest,
+import { Catalog } from './catalog.ts';
+import type {
+  BindingDefinition,
+  Change,
+  ExchangeDefinition,
+  PermissionDefinition,
+  PolicyDefinition,
+  PolicyName,
+  QueueRequest,
+  TopicPermissionDefinition,
 } from './definitions.ts';
-import type { Binding, Exchange, QueueEntry } from './entities.ts';
+import {
+  type ClearPermission,
+  type ClearTopicPermission,
+  clearPermission,
+  clearTopicPermission,
+  setPermission,
+  setTopicPermission,
+} from './edits/permissions.ts';
+import { deletePolicy, setPolicy } from './edits/policies.ts';
+import { TopologyEditor } from './edits/topology.ts';
+import { type PutUser, putUser, type SetUserLimit, setUserLimit } from './edits/users.ts';
+import { type PutVhost, putVhost, type SetVhostLimit, setClusterName, setVhostLimit } from './edits/vhosts.ts';
+import { Governor } from './policies/governor.ts';
 
-/** What a worker may ask of the catalog. Asking for what is already so changes nothing. */
+/** What may be asked of the catalog. Asking for what is already so changes nothing. */
 export type Edit =
   | { readonly kind: 'declare-exchange'; readonly exchange: ExchangeDefinition }
   | { readonly kind: 'delete-exchange'; readonly vhost: string; readonly name: string; readonly ifUnused: boolean }
-  | { readonly kind: 'declare-queue'; readonly queue: QueueRequest }
+  | { readonly kind: 'declare-queue'; readonly queue: QueueRequest; readonly partition?: number }
   | { readonly kind: 'delete-queue'; readonly id: number }
-  | { readonly kind: 'bind' | 'unbind'; readonly binding: BindingDefinition };
+  | { readonly kind: 'bind' | 'unbind'; readonly binding: BindingDefinition }
+  | { readonly kind: 'set-cluster-name'; readonly name: string }
+  | PutVhost
+  | SetVhostLimit
+  | { readonly kind: 'delete-vhost'; readonly name: string }
+  | PutUser
+  | SetUserLimit
+  | { readonly kind: 'delete-user'; readonly name: string }
+  | { readonly kind: 'set-permission'; readonly permission: PermissionDefinition }
+  | ClearPermission
+  | { readonly kind: 'set-topic-permission'; readonly permission: TopicPermissionDefinition }
+  | ClearTopicPermission
+  | { readonly kind: 'set-policy'; readonly policy: PolicyDefinition }
+  | { readonly kind: 'delete-policy'; readonly policy: PolicyName }
+  /** All of them, in order and in one commit, or none. It is tried on a copy of the whole catalog first. */
+  | { readonly kind: 'batch'; readonly edits: readonly Edit[] };
 
-/** The catalog's one writer: it turns edits into changes, with all that follows from them, and places new queues. */
+/** The catalog's one writer: it turns edits into changes, with all that follows from them. */
 export class Editor {
-  /** How many queues each partition that takes new ones has. There is one such partition for each worker. */
-  private readonly queueCounts: number[];
+  private readonly topology: TopologyEditor;
+  private readonly governor: Governor | undefined;
 
-  /** `record` is told of each change once the catalog has it. */
+  /** `record` is told of each change once the catalog has it. An editor without it only tries edits out. */
   constructor(
     private readonly catalog: Catalog,
-    workerCount: number,
-    public nextQueueId: number,
-    private readonly record: (change: Change, isStored: boolean) => void,
+    private readonly workerCount: number,
+    nextQueueId: number,
+    private readonly record?: (change: Change, isStored: boolean) => void,
   ) {
-    this.queueCounts = new Array<number>(workerCount).fill(0);
-    for (const queue of catalog.queuesByHandle.values()) this.count(queue.definition.partition, 1);
+    this.topology = new TopologyEditor(catalog, workerCount, nextQueueId, this.change);
+    this.governor = record && new Governor(catalog, this.change);
+    this.governor?.assignAll();
+  }
+
+  get nextQueueId(): number {
+    return this.topology.nextQueueId;
   }
 
   /** Returns whether anything changed. A refused edit throws an AmqpError and changes nothing. */
   edit(edit: Edit, worker: number): boolean {
     const before = this.catalog.generation;
-    switch (edit.kind) {
-      case 'declare-exchange':
-        this.declareExchange(edit.exchange, worker);
-        break;
-      case 'delete-exchange':
-        this.deleteExchange(this.catalog.vhost(edit.vhost).exchanges.get(edit.name), edit.ifUnused);
-        break;
-      case 'declare-queue':
-        if (!this.catalog.vhost(edit.queue.vhost).queues.has(edit.queue.name)) this.addQueue(edit.queue, worker, false);
-        break;
-      case 'delete-queue':
-        this.deleteQueue(this.catalog.queueById(edit.id));
-        break;
-      case 'bind':
-        this.bind(edit.binding);
-        break;
-      case 'unbind':
-        this.unbind(this.catalog.vhost(edit.binding.vhost).findBinding(edit.binding));
-    }
+    if (edit.kind === 'batch') this.copy().perform(edit, worker);
+    this.perform(edit, worker);
     return this.catalog.generation !== before;
   }
 
-  private change(change: Change): void {
-    this.record(change, this.catalog.apply(change));
+  private readonly change = (change: Change): void => {
+    const isStored = this.catalog.apply(change);
+    this.record?.(change, isStored);
+    this.governor?.follow(change);
+  };
+
+  private copy(): Editor {
+    const catalog = new Catalog(false);
+    for (const change of this.catalog.storedChanges(true)) catalog.apply(change);
+    return new Editor(catalog, this.workerCount, this.nextQueueId);
   }
 
-  private declareExchange(exchange: ExchangeDefinition, worker: number): void {
-    const { vhost, name, durable } = exchange;
-    if (this.catalog.vhost(vhost).exchanges.has(name)) return;
-    this.change({ kind: 'add-exchange', exchange });
-    if (this.catalog.vhost(vhost).exchange(name).options.isDelayed) {
-      this.addQueue(
-        { vhost, name, durable, autoDelete: false, owner: NO_OWNER, arguments: NO_ARGUMENTS },
-        worker,
-        true,
-      );
+  private perform(edit: Edit, worker: number): void {
+    const { catalog, topology } = this;
+    switch (edit.kind) {
+      case 'declare-exchange':
+        topology.declareExchange(edit.exchange, worker);
+        break;
+      case 'delete-exchange':
+        topology.deleteExchange(catalog.vhost(edit.vhost).exchanges.get(edit.name), edit.ifUnused);
+        break;
+      case 'declare-queue':
+        topology.declareQueue(edit.queue, worker, edit.partition);
+        break;
+      case 'delete-queue':
+        topology.deleteQueue(catalog.queueById(edit.id));
+        break;
+      case 'bind':
+        topology.bind(edit.binding);
+        break;
+      case 'unbind':
+        topology.unbind(catalog.vhost(edit.binding.vhost).findBinding(edit.binding));
+        break;
+      case 'delete-vhost':
+        topology.deleteVhost(catalog.vhosts.get(edit.name));
+        break;
+      case 'batch':
+        for (const part of edit.edits) this.perform(part, worker);
+        break;
+      default:
+        for (const change of settingChanges(catalog, edit)) this.change(change);
     }
   }
+}
 
-  private deleteExchange(exchange: Exchange | undefined, ifUnused: boolean): void {
-    if (exchange === undefined) return;
-    if (ifUnused && exchange.outbound.size > 0) {
-      throw new AmqpError('PRECONDITION_FAILED', `${describe('exchange', exchange.definition)} in use`);
-    }
-    this.deleteAbandoned(this.removeExchange(exchange));
-  }
-
-  /** Returns the exchanges that lost a binding. */
-  private removeExchange(exchange: Exchange): Exchange[] {
-    const sources = [...exchange.inbound].map((binding) => binding.source);
-    this.deleteQueue(exchange.delayStore);
-    this.change({ kind: 'remove-exchange', vhost: exchange.definition.vhost, name: exchange.definition.name });
-    return sources;
-  }
-
-  private addQueue(request: QueueRequest, worker: number, isDelayStore: boolean): void {
-    while (this.catalog.queuesByHandle.has(handleOf(this.nextQueueId))) this.nextQueueId++;
-    // A short-lived queue is mostly used by the connection that declares it.
-    const staysLocal = request.autoDelete || request.owner !== NO_OWNER;
-    const fewest = Math.min(...this.queueCounts);
-    const partition = staysLocal || this.queueCounts[worker] === fewest ? worker : this.queueCounts.indexOf(fewest);
-    this.count(partition, 1);
-    this.change({ kind: 'add-queue', queue: { ...request, id: this.nextQueueId++, partition, isDelayStore } });
-  }
-
-  private deleteQueue(queue: QueueEntry | undefined): void {
-    if (queue === undefined) return;
-    const sources = [...queue.inbound].map((binding) => binding.source);
-    this.count(queue.definition.partition, -1);
-    this.change({ kind: 'remove-queue', id: queue.definition.id });
-    this.deleteAbandoned(sources);
-  }
-
-  private bind(definition: BindingDefinition): void {
-    const {
-      source,
-      key,
-      routingKey,
-      arguments: args,
-    } = this.catalog.vhost(definition.vhost).resolveBinding(definition);
-    checkBinding(source.options.routingType, routingKey, args);
-    if (!source.outbound.has(key)) this.change({ kind: 'add-binding', binding: definition });
-  }
-
-  private unbind(binding: Binding | undefined): void {
-    if (binding === undefined) return;
-    this.change({ kind: 'remove-binding', binding: binding.definition });
-    this.deleteAbandoned([binding.source]);
-  }
-
-  /** An auto-delete exchange goes with its last binding, and may be the last binding of another. */
-  private deleteAbandoned(sources: Exchange[]): void {
-    for (const source of sources) {
-      const { autoDelete, name } = source.definition;
-      if (!autoDelete || source.outbound.size > 0 || source.vhost.exchanges.get(name) !== source) continue;
-      for (const next of this.removeExchange(source)) sources.push(next);
-    }
-  }
-
-  private count(partition: number, step: number): void {
-    if (partition < this.queueCounts.length) this.queueCounts[partition] += step;
+/** The changes for an edit that leaves exchanges, queues and bindings in place. */
+function settingChanges(catalog: Catalog, edit: Edit): Change[] {
+  switch (edit.kind) {
+    case 'set-cluster-name':
+      return setClusterName(catalog, edit.name);
+    case 'put-vhost':
+      return putVhost(catalog, edit);
+    case 'set-vhost-limit':
+      return setVhostLimit(catalog, edit);
+    case 'put-user':
+      return putUser(catalog, edit);
+    case 'set-user-limit':
+      return setUserLimit(catalog, edit);
+    case 'delete-user':
+      return catalog.users.has(edit.name) ? [{ kind: 'remove-user', name: edit.name }] : [];
+    case 'set-permission':
+      return setPermission(catalog, edit.permission);
+    case 'clear-permission':
+      return clearPermission(catalog, edit);
+    case 'set-topic-permission':
+      return setTopicPermission(catalog, edit.permission);
+    case 'clear-topic-permission':
+      return clearTopicPermission(catalog, edit);
+    case 'set-policy':
+      return setPolicy(catalog, edit.policy);
+    case 'delete-policy':
+      return deletePolicy(catalog, edit.policy);
+    default:
+      throw new Error(`unknown edit '${edit.kind}'`);
   }
 }

@@ -8,17 +8,26 @@ import {
   type ExchangeDefinition,
   handleOf,
   NO_OWNER,
+  type PermissionDefinition,
+  type PolicyDefinition,
+  type PolicySettings,
   PUBSUB_EXCHANGE,
   type QueueDefinition,
+  type TopicPermissionDefinition,
+  type VhostDefinition,
 } from './definitions.ts';
 import { type ExchangeOptions, exchangeOptions } from './exchange-options.ts';
+import { mergeSettings, NO_SETTINGS } from './policies/settings.ts';
 import { type QueueOptions, queueOptions } from './queue-options.ts';
 
 export class QueueEntry {
   readonly handle: number;
   /** Whether it outlives the broker. An exclusive queue ends with its connection, durable or not. */
   readonly isStored: boolean;
-  readonly options: QueueOptions;
+  /** From its arguments and its policies. A change of policy replaces it. */
+  options: QueueOptions;
+  policy: PolicyDefinition | undefined;
+  operatorPolicy: PolicyDefinition | undefined;
   readonly inbound = new Set<Binding>();
   /** For the router: the last walk that reached it. */
   visit = 0;
@@ -28,10 +37,17 @@ export class QueueEntry {
     this.options = queueOptions(definition);
     this.isStored = definition.durable && definition.owner === NO_OWNER;
   }
+
+  /** What its two policies say together: RabbitMQ's `effective_policy_definition`. */
+  get policySettings(): PolicySettings {
+    return mergeSettings(this.policy?.definition ?? NO_SETTINGS, this.operatorPolicy?.definition ?? NO_SETTINGS);
+  }
 }
 
 export class Exchange {
-  readonly options: ExchangeOptions;
+  /** From its arguments and its policy. A change of policy replaces it. */
+  options: ExchangeOptions;
+  policy: PolicyDefinition | undefined;
   readonly isStored: boolean;
   readonly isBridge: boolean;
   readonly outbound = new Map<string, Binding>();
@@ -87,8 +103,28 @@ export function notFound(kind: 'queue' | 'exchange', vhost: string, name: string
 export class Vhost {
   readonly exchanges = new Map<string, Exchange>();
   readonly queues = new Map<string, QueueEntry>();
+  /** By user. */
+  readonly permissions = new Map<string, PermissionDefinition>();
+  /** By user, then by exchange. */
+  readonly topicPermissions = new Map<string, Map<string, TopicPermissionDefinition>>();
+  readonly policies = new Map<string, PolicyDefinition>();
+  readonly operatorPolicies = new Map<string, PolicyDefinition>();
+  readonly name: string;
+  /** For those who still hold it. It is then empty, and a later vhost of the same name is another object. */
+  isRemoved = false;
 
-  constructor(readonly name: string) {}
+  constructor(public definition: VhostDefinition) {
+    this.name = definition.name;
+  }
+
+  /** With those in which its exchanges hold delayed messages. */
+  allQueues(): QueueEntry[] {
+    return [...this.queues.values(), ...[...this.exchanges.values()].flatMap(({ delayStore }) => delayStore ?? [])];
+  }
+
+  policiesOf(isOperator: boolean): Map<string, PolicyDefinition> {
+    return isOperator ? this.operatorPolicies : this.policies;
+  }
 
   exchange(name: string): Exchange {
     const exchange = this.exchanges.get(name);

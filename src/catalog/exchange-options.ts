@@ -2,7 +2,7 @@ import { AmqpError } from '../codec/errors.ts';
 import { decodeTable, textOf } from '../codec/field-table.ts';
 import { checkExchange, isExchangeType } from '../routing/matchers/index.ts';
 import { Arguments, checkSameArguments, checkSameValue } from './arguments.ts';
-import { describe, type ExchangeDefinition } from './definitions.ts';
+import { describe, type ExchangeDefinition, type PolicySettings } from './definitions.ts';
 
 const DELAYED_TYPE = 'x-delayed-message';
 
@@ -14,7 +14,7 @@ export interface ExchangeOptions {
 }
 
 /** Throws if the type or the arguments are invalid. */
-export function exchangeOptions(definition: ExchangeDefinition): ExchangeOptions {
+export function exchangeOptions(definition: ExchangeDefinition, policy?: PolicySettings): ExchangeOptions {
   const table = decodeTable(definition.arguments);
   const isDelayed = definition.type === DELAYED_TYPE;
   const routingType = isDelayed ? (textOf(table.get('x-delayed-type')) ?? '') : definition.type;
@@ -27,9 +27,9 @@ export function exchangeOptions(definition: ExchangeDefinition): ExchangeOptions
     );
   }
   checkExchange(routingType, table);
+  const declared = new Arguments(table, describe('exchange', definition)).exchangeName('alternate-exchange');
   // The default exchange routes nothing as an alternate.
-  const alternate =
-    new Arguments(table, describe('exchange', definition)).exchangeName('alternate-exchange') || undefined;
+  const alternate = (declared ?? (policy?.['alternate-exchange'] as string | undefined)) || undefined;
   return { routingType, isDelayed, alternate };
 }
 

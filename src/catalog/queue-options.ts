@@ -1,17 +1,18 @@
 import { AmqpError } from '../codec/errors.ts';
-import { decodeTable } from '../codec/field-table.ts';
+import { decodeTable, encodeTable, textField } from '../codec/field-table.ts';
 import { Arguments, checkSameArguments, checkSameValue } from './arguments.ts';
-import { describe, NO_OWNER, type QueueRequest } from './definitions.ts';
+import { describe, NO_OWNER, type PolicySettings, type QueueRequest, type QueueType } from './definitions.ts';
+import { lowerLimit, NO_SETTINGS, OVERFLOWS } from './policies/settings.ts';
 
-/** What a queue's arguments ask for. */
+/** What a queue's arguments and policies ask for. */
 export interface QueueOptions {
-  readonly type: 'classic' | 'quorum';
+  readonly type: QueueType;
   readonly maxPriority: number;
   readonly messageTtlMs: number | undefined;
   readonly expiresMs: number | undefined;
   readonly maxLength: number | undefined;
   readonly maxLengthBytes: number | undefined;
-  readonly overflow: 'drop-head' | 'reject-publish' | 'reject-publish-dlx';
+  readonly overflow: (typeof OVERFLOWS)[number];
   readonly deadLetterExchange: string | undefined;
   readonly deadLetterRoutingKey: string | undefined;
   readonly deliveryLimit: number | undefined;
@@ -62,47 +63,59 @@ function readName(args: Arguments, name: string, kind: 'text' | 'exchangeName'):
   return value;
 }
 
-function readOptions(request: QueueRequest): QueueOptions {
+/** As in RabbitMQ, the lower of two limits counts, and otherwise the argument beats the policy. */
+function readOptions(request: QueueRequest, policy: PolicySettings): QueueOptions {
   const args = new Arguments(decodeTable(request.arguments), describe('queue', request));
+  const limit = (key: string, least: number): number | undefined =>
+    lowerLimit(args.integer(`x-${key}`, least), policy[key] as number | undefined);
+  const either = <T>(key: string, argument: T | undefined): T | undefined => argument ?? (policy[key] as T | undefined);
   args.choice('x-queue-mode', ['default', 'lazy']);
   args.integer('x-queue-version', 1, 2);
-  const deliveryLimit = args.integer('x-delivery-limit', -Infinity);
-  const retryDelayMs = args.integer('x-retry-delay', 0);
-  const retryMaxDelayMs = args.integer('x-retry-max-delay', 0);
-  const deadLetterExchange = readName(args, 'x-dead-letter-exchange', 'exchangeName');
-  const deadLetterRoutingKey = readName(args, 'x-dead-letter-routing-key', 'text');
-  if (deadLetterRoutingKey !== undefined && deadLetterExchange === undefined) {
+  const deliveryLimit = limit('delivery-limit', -Infinity);
+  const delayMs = args.integer('x-retry-delay', 0);
+  const maxDelayMs = args.integer('x-retry-max-delay', 0);
+  const exchange = readName(args, 'x-dead-letter-exchange', 'exchangeName');
+  const routingKey = readName(args, 'x-dead-letter-routing-key', 'text');
+  if (routingKey !== undefined && exchange === undefined) {
     throw args.invalid('x-dead-letter-routing-key', 'routing_key_but_no_dlx_defined');
   }
-  if (retryMaxDelayMs !== undefined && retryDelayMs === undefined) {
+  if (maxDelayMs !== undefined && delayMs === undefined)
     throw args.invalid('x-retry-max-delay', 'it needs x-retry-delay');
-  }
+  const retryDelayMs = either('retry-delay', delayMs);
   return {
     type: readType(request, args),
     maxPriority: args.integer('x-max-priority', 0, 255) ?? 0,
-    messageTtlMs: args.integer('x-message-ttl', 0),
-    expiresMs: args.integer('x-expires', 1),
-    maxLength: args.integer('x-max-length', 0),
-    maxLengthBytes: args.integer('x-max-length-bytes', 0),
-    overflow: args.choice('x-overflow', ['drop-head', 'reject-publish', 'reject-publish-dlx']) ?? 'drop-head',
-    deadLetterExchange,
-    deadLetterRoutingKey,
+    messageTtlMs: limit('message-ttl', 0),
+    expiresMs: limit('expires', 1),
+    maxLength: limit('max-length', 0),
+    maxLengthBytes: limit('max-length-bytes', 0),
+    overflow: either('overflow', args.choice('x-overflow', OVERFLOWS)) ?? 'drop-head',
+    deadLetterExchange: either('dead-letter-exchange', exchange),
+    deadLetterRoutingKey: either('dead-letter-routing-key', routingKey),
     deliveryLimit: deliveryLimit !== undefined && deliveryLimit >= 0 ? deliveryLimit : undefined,
     retryDelayMs: retryDelayMs || undefined,
-    retryMaxDelayMs: retryMaxDelayMs ?? Math.max(retryDelayMs ?? 0, DEFAULT_RETRY_MAX_DELAY_MS),
-    consumerTimeoutMs: args.integer('x-consumer-timeout', 0),
-    hasSingleActiveConsumer: args.flag('x-single-active-consumer'),
-    hasGroups: args.flag('x-message-groups'),
+    retryMaxDelayMs: either('retry-max-delay', maxDelayMs) ?? Math.max(retryDelayMs ?? 0, DEFAULT_RETRY_MAX_DELAY_MS),
+    consumerTimeoutMs: limit('consumer-timeout', 0),
+    hasSingleActiveConsumer: args.flag('x-single-active-consumer') ?? false,
+    hasGroups: either('message-groups', args.flag('x-message-groups')) ?? false,
   };
 }
 
 let plainOptions: QueueOptions | undefined;
 
-/** Throws if the arguments are invalid. Queues without any share one result. */
-export function queueOptions(request: QueueRequest): QueueOptions {
-  if (request.arguments.length > 0) return readOptions(request);
-  plainOptions ??= readOptions(request);
+/** Throws if the arguments are invalid. Queues with neither arguments nor a policy share one result. */
+export function queueOptions(request: QueueRequest, policy = NO_SETTINGS): QueueOptions {
+  if (request.arguments.length > 0 || policy !== NO_SETTINGS) return readOptions(request, policy);
+  plainOptions ??= readOptions(request, policy);
   return plainOptions;
+}
+
+/** A queue that names no type gets its vhost's, if it is fit for that. */
+export function withDefaultType(request: QueueRequest, type: QueueType): QueueRequest {
+  if (type === 'classic' || !request.durable || request.autoDelete || request.owner !== NO_OWNER) return request;
+  const table = decodeTable(request.arguments);
+  if (table.has('x-queue-type')) return request;
+  return { ...request, arguments: new Uint8Array(encodeTable(table.set('x-queue-type', textField(type)))) };
 }
 
 export function checkSameQueue(received: QueueRequest, current: QueueRequest): void {

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
 import { unpack } from 'msgpackr';
 import { Catalog } from '../../catalog/catalog.ts';
-import { type Change, describe } from '../../catalog/definitions.ts';
-import type { QueueEntry } from '../../catalog/entities.ts';
+import { type Change, describe, plainVhost, SYSTEM_VHOST } from '../../catalog/definitions.ts';
+import type { QueueEntry, Vhost } from '../../catalog/entities.ts';
 import { FILE_NAME as CATALOG_NAME, readJournal, type Snapshot } from '../../catalog/journal.ts';
+import { type FirstUser, seedChanges } from '../../catalog/seed.ts';
 import { AmqpError } from '../../codec/errors.ts';
 import { catalogProblem } from '../../node/data-folder.ts';
 import { DamageError, ONLY_BATCH } from '../../storage/batch.ts';
@@ -19,23 +20,34 @@ export class CatalogSurvey {
   readonly damage: Damage[] = [];
   /** Bindings that were read, but of which an end was not. */
   readonly droppedBindings: string[] = [];
+  /** Vhosts whose contents were read, but whose definitions were not. */
+  readonly restoredVhosts: string[] = [];
   readonly tornTail: TornTail | undefined;
+  /** True if every user was lost, and the first one has been made again. */
+  isReseeded = false;
   partitionCount = 0;
   nextQueueId = 1;
   /** The catalog is known to have had every queue with a lower id. */
   private completeBelow = 0;
+  private hasSnapshot = false;
   private readonly deletedIds = new Set<number>();
 
-  constructor(disk: Disk, folder: string) {
+  constructor(
+    disk: Disk,
+    folder: string,
+    private readonly firstUser: FirstUser,
+  ) {
     this.path = join(folder, CATALOG_NAME);
     const journal = orDamage(() => readJournal(disk, folder));
     if (journal instanceof DamageError) {
       this.salvage(disk);
+      this.reseed();
       if (this.damage.length === 0) this.damage.push(damageOf(journal.message, true, this.path));
       return;
     }
     this.tornTail = journal.tornTail;
     this.load(journal.snapshot);
+    this.reseed();
     const problem = catalogProblem(disk, folder, this.partitionCount);
     if (problem !== undefined)
       this.damage.push(damageOf(problem, true, this.partitionCount > 0 ? this.path : undefined));
@@ -51,7 +63,25 @@ export class CatalogSurvey {
     return { partitionCount, nextQueueId, changes: this.catalog.storedChanges() };
   }
 
+  restoreVhost(name: string): Vhost {
+    if (name !== SYSTEM_VHOST && !this.catalog.vhosts.has(name)) {
+      this.catalog.apply({ kind: 'set-vhost', vhost: plainVhost(name) });
+      this.restoredVhosts.push(name);
+    }
+    return this.catalog.vhost(name);
+  }
+
+  /** Without its snapshot the catalog lacks what a new folder starts with, and nobody could log in. */
+  private reseed(): void {
+    const { catalog } = this;
+    if (this.hasSnapshot || catalog.users.size > 0) return;
+    for (const change of seedChanges(this.firstUser))
+      if (change.kind !== 'set-vhost' || !catalog.vhosts.has(change.vhost.name)) catalog.apply(change);
+    this.isReseeded = true;
+  }
+
   private load({ partitionCount, nextQueueId, changes }: Snapshot): void {
+    this.hasSnapshot = partitionCount > 0;
     this.partitionCount = partitionCount;
     this.nextQueueId = this.completeBelow = nextQueueId;
     for (const change of changes) this.apply(change);
@@ -91,7 +121,8 @@ export class CatalogSurvey {
         const { id, vhost, name, partition, isDelayStore } = change.queue;
         this.nextQueueId = Math.max(this.nextQueueId, id + 1);
         this.partitionCount = Math.max(this.partitionCount, partition + 1);
-        if (!isDelayStore) this.remove(catalog.vhost(vhost).queues.get(name));
+        const { queues } = this.restoreVhost(vhost);
+        if (!isDelayStore) this.remove(queues.get(name));
         return true;
       }
       case 'remove-queue':
@@ -99,7 +130,7 @@ export class CatalogSurvey {
         return catalog.queueById(change.id) !== undefined;
       case 'add-exchange': {
         const { vhost, name } = change.exchange;
-        const earlier = catalog.vhost(vhost).exchanges.get(name);
+        const earlier = this.restoreVhost(vhost).exchanges.get(name);
         if (earlier !== undefined) this.apply({ kind: 'remove-exchange', vhost, name });
         return true;
       }
@@ -110,6 +141,22 @@ export class CatalogSurvey {
         return catalog.vhost(change.binding.vhost).findBinding(change.binding) === undefined;
       case 'remove-binding':
         return catalog.vhost(change.binding.vhost).findBinding(change.binding) !== undefined;
+      case 'remove-vhost':
+        for (const queue of catalog.vhost(change.name).allQueues()) this.remove(queue);
+        return true;
+      case 'forget-broker':
+        return catalog.network.brokers.has(change.name);
+      case 'set-policy':
+        this.restoreVhost(change.policy.vhost);
+        return true;
+      case 'set-permission':
+      case 'set-topic-permission':
+        // A later user of the same name must not inherit it.
+        if (!catalog.users.has(change.permission.user)) return false;
+        this.restoreVhost(change.permission.vhost);
+        return true;
+      default:
+        return true;
     }
   }
 

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { DEFAULT_VHOST } from '../../catalog/catalog.ts';
 import { NO_ARGUMENTS, NO_OWNER, type QueueDefinition } from '../../catalog/definitions.ts';
+import { type FirstUser, GUEST } from '../../catalog/seed.ts';
 import { encodeTable, integerField } from '../../codec/field-table.ts';
 import { StartupError } from '../../config/startup-error.ts';
 import {
@@ -41,11 +42,11 @@ export class FolderSurvey {
   /** Queues that have messages, and whose definitions are lost. */
   readonly recovered: QueueDefinition[] = [];
 
-  constructor(disk: Disk, folder: string) {
+  constructor(disk: Disk, folder: string, firstUser: FirstUser = GUEST) {
     const problem = formatProblem(disk, folder);
     const formatPath = disk.list(folder).includes(FORMAT_NAME) ? join(folder, FORMAT_NAME) : undefined;
     if (problem !== undefined) this.formatDamage.push(damageOf(problem, false, formatPath));
-    const catalog = new CatalogSurvey(disk, folder);
+    const catalog = new CatalogSurvey(disk, folder, firstUser);
     this.catalog = catalog;
     catalog.partitionCount = Math.max(catalog.partitionCount, ...usedPartitions(disk, folder).map((last) => last + 1));
     const lost = lostPartitions(disk, folder, catalog.snapshot());
@@ -99,7 +100,8 @@ export class FolderSurvey {
   private addQueue(wantedName: string, id: number, partition: number, maxPriority: number): QueueDefinition {
     const { catalog } = this.catalog;
     let name = wantedName;
-    for (let count = 2; catalog.vhost(DEFAULT_VHOST).queues.has(name); count++) name = `${wantedName}.${count}`;
+    const { queues } = this.catalog.restoreVhost(DEFAULT_VHOST);
+    for (let count = 2; queues.has(name); count++) name = `${wantedName}.${count}`;
     const priorities = new Map([['x-max-priority', integerField(maxPriority)]]);
     const queue: QueueDefinition = {
       vhost: DEFAULT_VHOST,

@@ -4,6 +4,7 @@
  */
 import { dirname, join, relative } from 'node:path';
 import { encodeSnapshot } from '../../catalog/journal.ts';
+import type { FirstUser } from '../../catalog/seed.ts';
 import { makePartitionFolders, writeFormat } from '../../node/data-folder.ts';
 import { type Disk, localDisk, replaceFile } from '../../storage/disk.ts';
 import { copyFile } from '../../storage/inspect/copy-file.ts';
@@ -20,7 +21,10 @@ function* lossLines(survey: FolderSurvey): Generator<string> {
   const { catalog } = survey;
   if (catalog.damage.some((damage) => damage.losesRecords)) {
     yield 'may be lost: declarations of queues, exchanges and bindings; deleted ones may be back';
+    yield 'may be lost: changes to vhosts, users, passwords, permissions and policies; review who has access';
   }
+  if (catalog.isReseeded) yield 'lost: every user; the default user is back, with the configured password';
+  for (const name of catalog.restoredVhosts) yield `lost: the description, tags and limits of vhost '${name}'`;
   for (const binding of catalog.droppedBindings) yield `lost: the binding ${binding}`;
   for (const queue of survey.recovered) {
     yield `lost: the name, arguments and bindings of a queue; its messages are in ${nameOf(queue)}`;
@@ -60,8 +64,9 @@ export async function repairFolder(
   folder: string,
   segmentBytes: number,
   tell: (line: string) => void,
+  firstUser?: FirstUser,
 ): Promise<void> {
-  const survey = new FolderSurvey(disk, folder);
+  const survey = new FolderSurvey(disk, folder, firstUser);
   if (survey.damage.length === 0) return tell(`${folder} is sound: there is nothing to repair`);
   const { catalog, partitions } = survey;
   const report = [...damageLines(survey), ...lossLines(survey)];
@@ -88,7 +93,8 @@ export async function repairFolder(
 
 /** Gives the exit code. */
 export async function repair(options: FolderOptions): Promise<number> {
-  const { dataDir, segmentBytes } = settingsOf(options);
-  await withStoppedFolder(dataDir, () => repairFolder(forgiving(localDisk), dataDir, segmentBytes, say));
+  const settings = settingsOf(options);
+  const { dataDir, segmentBytes } = settings;
+  await withStoppedFolder(dataDir, () => repairFolder(forgiving(localDisk), dataDir, segmentBytes, say, settings));
   return 0;
 }

@@ -1,0 +1,84 @@
+/**
+ * Users' regular expressions, run by RE2 in time linear in the text. RE2 has no look-ahead, but the two ways in which
+ * RabbitMQ's users write "all but" come down to several plain expressions.
+ */
+import { RE2JS, RE2JSException } from 're2js';
+import { AmqpError } from '../codec/errors.ts';
+
+const MAX_SOURCE_LENGTH = 4096;
+/** Each character of a text costs at most this many steps. */
+const MAX_PROGRAM_SIZE = 4096;
+/** A quotation, an escape, a character class or a single character. */
+const TOKEN = /\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]|./gs;
+const LOOK_AHEAD = /^\(\?[!=]/;
+/** As in `^((?!secret).)*$`. */
+const NOWHERE = /^\((?:\?:)?(\(\?!.*\))\.\)([*+])\$$/s;
+
+/** Whether the expression matches anywhere in the text. */
+export type Pattern = (text: string) => boolean;
+
+/** An expression, and whether it must match or must not. */
+type Condition = readonly [source: string, isWanted: boolean];
+
+/** The groups and single tokens that the expression is a sequence of. */
+function partsOf(source: string): string[] {
+  const parts: string[] = [];
+  let depth = 0;
+  for (const [token] of source.matchAll(TOKEN)) {
+    if (depth === 0) parts.push(token);
+    else parts[parts.length - 1] += token;
+    depth += token === '(' ? 1 : token === ')' ? -1 : 0;
+  }
+  return parts;
+}
+
+function conditionsOf(parts: string[]): Condition[] {
+  if (parts[0] !== '^') return [[parts.join(''), true]];
+  const conditions: Condition[] = [];
+  let at = 1;
+  for (; LOOK_AHEAD.test(parts[at] ?? '') && !/^[*+?{]/.test(parts[at + 1] ?? ''); at++)
+    conditions.push([`^(?:${parts[at].slice(3)}`, parts[at][2] === '=']);
+  const rest = parts.slice(at).join('');
+  const [, group, repeat] = (parts.length === at + 3 && NOWHERE.exec(rest)) || [];
+  if (group === undefined || partsOf(group).length > 1) return [...conditions, [`^${rest}`, true]];
+  return [...conditions, [`(?:${group.slice(3)}(?s:.*)`, false], [`^.${repeat}$`, true]];
+}
+
+/** The expression matches if all conditions of any one branch hold. */
+function branchesOf(source: string): Condition[][] {
+  const parts = partsOf(source);
+  // Flags would reach from one branch into the next.
+  if (!/\(\?[!=]/.test(source) || parts.some((part) => /^\(\?[a-zA-Z-]+\)$/.test(part))) return [[[source, true]]];
+  const branches: string[][] = [[]];
+  for (const part of parts) {
+    if (part === '|') branches.push([]);
+    else branches[branches.length - 1].push(part);
+  }
+  return branches.map(conditionsOf);
+}
+
+/** Throws a PRECONDITION_FAILED that begins with `what` for an expression that is invalid or cannot be run safely. */
+export function compilePattern(source: string, what: string): Pattern {
+  const refusal = (reason: string): AmqpError => new AmqpError('PRECONDITION_FAILED', `${what} ${reason}`);
+  if (source === '.*' || source === '') return () => true;
+  if (source.length > MAX_SOURCE_LENGTH) throw refusal(`is longer than ${MAX_SOURCE_LENGTH} characters`);
+  let size = 0;
+  const compile = ([plain, isWanted]: Condition): Pattern => {
+    const expression = RE2JS.compile(plain);
+    size += expression.programSize();
+    if (size > MAX_PROGRAM_SIZE) throw refusal(`'${source}' is too complex: use fewer or shorter repetitions`);
+    return (text) => expression.test(text) === isWanted;
+  };
+  try {
+    const branches = branchesOf(source).map((conditions) => conditions.map(compile));
+    return (text) => branches.some((conditions) => conditions.every((holds) => holds(text)));
+  } catch (error) {
+    if (!(error instanceof RE2JSException)) throw error;
+    const advice = /\(\?<?[!=]/.test(source) ? '; a look-ahead works only straight after the opening ^' : '';
+    throw refusal(`'${source}' is not a supported regular expression (${error.message})${advice}`);
+  }
+}
+
+/** Fills in a topic permission's variables. Their values match only themselves. */
+export const expandVariables = (source: string, username: string, vhost: string): string =>
+  source.replace(/\{(username|vhost)\}/g, (_, name) => RE2JS.quote(name === 'vhost' ? vhost : username));
