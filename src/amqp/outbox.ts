@@ -1,4 +1,4 @@
-import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import { sizeOf } from '../codec/message.ts';
 import type { MessageSource } from '../queue/wire/to-connection.ts';
 import type { Region } from '../shared-memory/region.ts';
@@ -51,7 +51,7 @@ export class Outbox {
   private readonly waitingFetches: (() => void)[] = [];
 
   constructor(
-    private readonly socket: Socket,
+    private readonly socket: Duplex,
     private readonly host: OutboxHost,
   ) {
     this.writer = new SocketWriter(socket, () => this.drained());

@@ -1,6 +1,6 @@
 import type { QueueEntry } from '../catalog/entities.ts';
 import { AmqpError } from '../codec/errors.ts';
-import { ConnectionSet, type OpenSocket } from '../transport/connection-set.ts';
+import { FlushedSet as ConnectionSet, type OpenSocket } from '../transport/connection-set.ts';
 import type { WorkerContext } from '../transport/context.ts';
 import { Composer } from './composer.ts';
 import { Connection, type ConnectionHost } from './connection.ts';
@@ -11,12 +11,10 @@ import type { Outbox } from './outbox.ts';
 const ID_STRIDE = 64;
 
 /** The AMQP connections of one worker, and the composer that they share. */
-export class AmqpServer extends ConnectionSet<Connection> implements ConnectionHost {
-  pendingBytes = 0;
+export class AmqpServer extends ConnectionSet<Connection, Outbox> implements ConnectionHost {
   readonly hoarding: Hoarding;
   private readonly connections = new Map<number, Connection>();
   private readonly composer: Composer;
-  private unflushed: Outbox[] = [];
   private nextId: number;
 
   constructor(worker: WorkerContext, workerIndex: number, closed: () => void) {
@@ -35,10 +33,6 @@ export class AmqpServer extends ConnectionSet<Connection> implements ConnectionH
     );
   }
 
-  needsFlush(outbox: Outbox): void {
-    if (this.unflushed.push(outbox) === 1) this.worker.switchboard.requestTurn();
-  }
-
   override finished(connection: Connection): void {
     this.connections.delete(connection.id);
     super.finished(connection);
@@ -48,13 +42,7 @@ export class AmqpServer extends ConnectionSet<Connection> implements ConnectionH
     this.connections.get(queue.definition.owner)?.session?.exclusiveQueues.delete(queue);
   }
 
-  /** Writes every socket that has something waiting, once. */
-  flush(): void {
-    const outboxes = this.unflushed;
-    if (outboxes.length === 0) return;
-    this.unflushed = [];
-    this.pendingBytes = 0;
-    this.flushedCount = outboxes.length;
+  protected override write(outboxes: Outbox[]): void {
     this.composer.forget();
     for (const outbox of outboxes) outbox.flush(this.composer);
   }

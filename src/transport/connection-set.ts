@@ -1,4 +1,5 @@
-import type { OnReadOpts, Socket } from 'node:net';
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import type { Timer } from '../queue/clock.ts';
 import { Region } from '../shared-memory/region.ts';
 import { alarmsOf, type WorkerContext } from './context.ts';
@@ -11,16 +12,21 @@ const RETRY_MS = 2;
 const ALARM_RETRY_MS = 50;
 /** How long clients get to take their leave of a stopping broker. */
 const GOODBYE_MS = 1000;
-const KEEP_ALIVE_MS = 60_000;
 /** A read this large is passed on before the next, so that the other threads and the consumers work meanwhile. */
 const BULK_READ_BYTES = 128 * 1024;
 /** With more sockets than this to write to, it pays to read on and give each a larger write. */
 const FEW_SOCKETS = 32;
 
 /** A socket keeps its buffer for as long as it lives, so all of a thread's share one. */
-const readBuffer = Region.ofSize(256 * 1024);
+export const readBuffer = Region.ofSize(256 * 1024);
 
-export type OpenSocket = (onread: OnReadOpts) => Socket;
+export interface OnRead {
+  readonly buffer: Buffer;
+  /** Takes that many bytes from the start of the buffer. Returns false to pause the socket. */
+  callback(sizeBytes: number): boolean;
+}
+
+export type OpenSocket = (onread: OnRead) => Duplex;
 
 export interface Member {
   /** Takes what the socket has read. Returns false if it should stop reading. */
@@ -32,7 +38,7 @@ export interface Member {
   destroy(): void;
 }
 
-/** One worker's connections of one protocol, and the timers that they share. */
+/** One worker's connections of one protocol, their outputs that wait for the end of the turn, and their timers. */
 export abstract class ConnectionSet<C extends Member> {
   readonly members = new Set<C>();
   /** How many sockets the latest flush wrote to. */
@@ -95,8 +101,7 @@ export abstract class ConnectionSet<C extends Member> {
       if (readsOn && sizeBytes >= BULK_READ_BYTES && this.flushedCount <= FEW_SOCKETS) this.worker.turn();
       return readsOn;
     };
-    const socket = open({ buffer: readBuffer.bytes, callback });
-    const connection = create(socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS));
+    const connection = create(open({ buffer: readBuffer.bytes, callback }) as Socket);
     this.members.add(connection);
     this.tickTimer ??= this.worker.clock.setTimer(TICK_MS, this.onTimer);
     if (this.whenEmpty !== undefined) connection.destroy();
@@ -112,4 +117,25 @@ export abstract class ConnectionSet<C extends Member> {
     this.tick(clock.now());
     this.tickTimer = this.members.size > 0 ? clock.setTimer(TICK_MS, this.onTimer) : undefined;
   };
+}
+
+export abstract class FlushedSet<C extends Member, Output> extends ConnectionSet<C> {
+  pendingBytes = 0;
+  private unflushed: Output[] = [];
+
+  needsFlush(output: Output): void {
+    if (this.unflushed.push(output) === 1) this.worker.switchboard.requestTurn();
+  }
+
+  /** Writes every socket that has something waiting, once. */
+  flush(): void {
+    const outputs = this.unflushed;
+    if (outputs.length === 0) return;
+    this.unflushed = [];
+    this.pendingBytes = 0;
+    this.flushedCount = outputs.length;
+    this.write(outputs);
+  }
+
+  protected abstract write(outputs: Output[]): void;
 }

@@ -1,5 +1,6 @@
 import { writeSync, writevSync } from 'node:fs';
-import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { TLSSocket } from 'node:tls';
 import type { Region } from '../shared-memory/region.ts';
 import { piecesAfter } from '../storage/disk.ts';
 
@@ -13,17 +14,29 @@ export interface Output {
 /**
  * Writes to a socket's descriptor directly while the kernel takes everything at once, which needs no copy and leaves
  * no write pending on the caller's memory. Whatever the kernel does not take is copied and queued in the socket.
+ * So is everything for TLS or a WebSocket, whose bytes must not reach the descriptor as they are.
  */
 export class SocketWriter implements Output {
   /** Set by every write. */
   hasWritten = false;
+  /** All that the socket has been given, before any encryption or WebSocket framing. */
+  bytesOut = 0;
   private pendingWrites = 0;
+  /** A TLS socket's handle shows the descriptor of the socket under it. A WebSocket has no handle. */
+  private readonly isEncrypted: boolean;
 
   /** `drained` is called when the queue has emptied again. */
   constructor(
-    private readonly socket: Socket,
+    private readonly socket: Duplex,
     private readonly drained: () => void,
-  ) {}
+  ) {
+    this.isEncrypted = socket instanceof TLSSocket;
+  }
+
+  /** What is queued in the socket. */
+  get pendingBytes(): number {
+    return this.socket.writableLength;
+  }
 
   get isBackedUp(): boolean {
     return this.pendingWrites > 0;
@@ -37,8 +50,11 @@ export class SocketWriter implements Output {
   /** Returns how far the kernel took it. The rest is the caller's to `queue`. */
   writeAtOnce(region: Region, start: number, end: number): number {
     const fd = this.idleDescriptor();
+    if (fd < 0) return start;
     try {
-      return fd < 0 ? start : start + writeSync(fd, region.bytes, start, end - start);
+      const sizeBytes = writeSync(fd, region.bytes, start, end - start);
+      this.bytesOut += sizeBytes;
+      return start + sizeBytes;
     } catch {
       // The socket is full or broken. Its own write finds out which.
       return start;
@@ -49,7 +65,9 @@ export class SocketWriter implements Output {
     const fd = this.idleDescriptor();
     let rest = pieces;
     try {
-      if (fd >= 0) rest = piecesAfter(pieces, writevSync(fd, pieces));
+      const sizeBytes = fd < 0 ? 0 : writevSync(fd, pieces);
+      this.bytesOut += sizeBytes;
+      if (sizeBytes > 0) rest = piecesAfter(pieces, sizeBytes);
     } catch {
       // As in `writeAtOnce`.
     }
@@ -59,7 +77,7 @@ export class SocketWriter implements Output {
   /** Asked for anew each time, since a closed socket's number may already be another's. */
   private idleDescriptor(): number {
     this.hasWritten = true;
-    if (this.pendingWrites > 0 || !this.socket.writable) return -1;
+    if (this.isEncrypted || this.pendingWrites > 0 || !this.socket.writable) return -1;
     return (this.socket as unknown as { _handle: { fd: number } | null })._handle?.fd ?? -1;
   }
 
@@ -70,6 +88,7 @@ export class SocketWriter implements Output {
     this.pendingWrites++;
     this.socket.cork();
     chunks.forEach((chunk, index) => {
+      this.bytesOut += chunk.length;
       this.socket.write(chunk, index === chunks.length - 1 ? this.written : undefined);
     });
     this.socket.uncork();

@@ -1,18 +1,19 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
+import type { Settings } from '../config/settings.ts';
 import { StartupError } from '../config/startup-error.ts';
 
-/** The keys of `[tls]` that go into a secure context. */
-export interface TlsFiles {
-  readonly certFile: string;
-  readonly keyFile: string;
-  readonly keyPassphrase?: string | undefined;
-  readonly caFile?: string | undefined;
-  readonly crlFile?: string | undefined;
-  readonly clientCertificates?: 'none' | 'optional' | 'required';
-  readonly minVersion?: 'TLSv1.2' | 'TLSv1.3';
-}
+export type TlsFiles = Pick<
+  Settings,
+  | 'tlsCertFile'
+  | 'tlsKeyFile'
+  | 'tlsKeyPassphrase'
+  | 'tlsCaFile'
+  | 'tlsCrlFile'
+  | 'tlsClientCertificates'
+  | 'tlsMinVersion'
+>;
 
 /**
  * Options for `tls.createServer`, `https.createServer` and `setSecureContext`. They are plain data, so that one reading
@@ -56,33 +57,30 @@ function readCertificates(key: string, path: string): X509Certificate[] {
   );
 }
 
-/** Throws a StartupError that names the key, the file and what is wrong with it. */
-export function readTlsFiles(files: TlsFiles): TlsOptions {
-  const { certFile, keyFile, caFile, crlFile, clientCertificates = 'none', minVersion = 'TLSv1.2' } = files;
-  const chain = readCertificates('cert_file', certFile);
-  const keyText = read('key_file', keyFile);
-  const key = checking('key_file', keyFile, 'is not a PEM private key, or needs another tls.key_passphrase', () =>
-    createPrivateKey({ key: keyText, passphrase: files.keyPassphrase ?? '' }),
+/** Undefined if there is no certificate. Throws a StartupError that names the key, the file and what is wrong. */
+export function readTlsFiles(files: TlsFiles): TlsOptions | undefined {
+  const { tlsCertFile: certFile, tlsKeyFile: keyFile, tlsCaFile: caFile, tlsCrlFile: crlFile } = files;
+  if (certFile === undefined || keyFile === undefined) return undefined;
+  const chain = readCertificates('cert', certFile);
+  const keyText = read('key', keyFile);
+  const key = checking('key', keyFile, 'is not a PEM private key, or needs another tls.key_passphrase', () =>
+    createPrivateKey({ key: keyText, passphrase: files.tlsKeyPassphrase ?? '' }),
   );
   if (!chain[0].checkPrivateKey(key)) {
-    throw new StartupError(`tls.key_file: ${keyFile} is not the key of the first certificate in ${certFile}`);
+    throw new StartupError(`tls.key: ${keyFile} is not the key of the first certificate in ${certFile}`);
   }
-  // Without it, any certificate from a public authority would do.
-  if (clientCertificates !== 'none' && caFile === undefined) {
-    throw new StartupError(`tls.client_certificates = "${clientCertificates}" needs tls.ca_file`);
-  }
-  const crl = crlFile === undefined ? undefined : readPem('crl_file', crlFile, 'X509 CRL');
-  if (crlFile !== undefined) checking('crl_file', crlFile, 'holds a damaged list', () => createSecureContext({ crl }));
+  const crl = crlFile === undefined ? undefined : readPem('crl', crlFile, 'X509 CRL');
+  if (crlFile !== undefined) checking('crl', crlFile, 'holds a damaged list', () => createSecureContext({ crl }));
   const options: TlsOptions = {
     cert: chain.join(''),
     key: key.export({ type: 'pkcs8', format: 'pem' }).toString(),
-    ca: caFile === undefined ? undefined : readCertificates('ca_file', caFile).map(String),
+    ca: caFile === undefined ? undefined : readCertificates('ca', caFile).map(String),
     crl,
-    minVersion,
-    requestCert: clientCertificates !== 'none',
-    rejectUnauthorized: clientCertificates === 'required',
+    minVersion: `TLSv${files.tlsMinVersion}`,
+    requestCert: files.tlsClientCertificates !== 'none',
+    rejectUnauthorized: files.tlsClientCertificates === 'required',
   };
-  checking('cert_file', certFile, 'cannot be served', () => createSecureContext(options));
+  checking('cert', certFile, 'cannot be served', () => createSecureContext(options));
   return options;
 }
 

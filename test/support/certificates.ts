@@ -91,7 +91,7 @@ export function makeAuthority(authorityName = 'Test authority') {
       const key = keys.privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
       const [certFile, keyFile] = [save(cert), save(key)];
       /** The start of a `[tls]` table, to which more keys can be added. */
-      const toml = `[tls]\ncert_file = "${certFile}"\nkey_file = "${keyFile}"\nca_file = "${caFile}"\n`;
+      const toml = `[tls]\ncert = "${certFile}"\nkey = "${keyFile}"\nca = "${caFile}"\n`;
       return { cert, key, ca, certFile, keyFile, caFile, serial, toml };
     },
     /** The PEM text of a revocation list. */

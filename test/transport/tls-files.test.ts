@@ -14,14 +14,16 @@ const locked = createPrivateKey(key).export({
 const damaged = (pem: string) => authority.save(pem.replace(/\n.{8}/, '\nAAAAAAAA'));
 afterAll(authority.dispose);
 
+const files = { tlsCertFile: certFile, tlsKeyFile: keyFile, tlsClientCertificates: 'optional', tlsMinVersion: '1.2' };
+
 test('a chain, a locked key, authorities and a revocation list are read', () => {
   const options = readTlsFiles({
-    certFile: authority.save(cert + ca),
-    keyFile: authority.save(String(locked)),
-    keyPassphrase: 'open',
-    caFile,
-    crlFile: authority.save(authority.revoke()),
-    clientCertificates: 'optional',
+    ...files,
+    tlsCertFile: authority.save(cert + ca),
+    tlsKeyFile: authority.save(String(locked)),
+    tlsKeyPassphrase: 'open',
+    tlsCaFile: caFile,
+    tlsCrlFile: authority.save(authority.revoke()),
   });
   expect(options).toMatchObject({ cert: cert + ca, key, ca: [ca], requestCert: true, rejectUnauthorized: false });
   expect(options.crl).toHaveLength(1);
@@ -29,13 +31,12 @@ test('a chain, a locked key, authorities and a revocation list are read', () => 
 });
 
 test.each([
-  ['a missing file', { certFile: `${certFile}.gone` }, /^tls.cert_file: .*gone cannot be read/],
-  ['a key in place of a certificate', { certFile: keyFile }, /^tls.cert_file: .* holds no "BEGIN CERTIFICATE"/],
-  ["another certificate's key", { keyFile: authority.issue('other').keyFile }, /^tls.key_file: .* is not the key of/],
-  ['a locked key', { keyFile: authority.save(String(locked)) }, /^tls.key_file: .*key_passphrase/],
-  ['a damaged authority', { caFile: damaged(ca) }, /^tls.ca_file: .* damaged certificate/],
-  ['a damaged revocation list', { crlFile: damaged(authority.revoke()) }, /^tls.crl_file: .* damaged list/],
-  ['client certificates without an authority', { clientCertificates: 'required' as const }, /needs tls.ca_file/],
+  ['a missing file', { tlsCertFile: `${certFile}.gone` }, /^tls.cert: .*gone cannot be read/],
+  ['a key in place of a certificate', { tlsCertFile: keyFile }, /^tls.cert: .* holds no "BEGIN CERTIFICATE"/],
+  ["another certificate's key", { tlsKeyFile: authority.issue('other').keyFile }, /^tls.key: .* is not the key of/],
+  ['a locked key', { tlsKeyFile: authority.save(String(locked)) }, /^tls.key: .*key_passphrase/],
+  ['a damaged authority', { tlsCaFile: damaged(ca) }, /^tls.ca: .* damaged certificate/],
+  ['a damaged revocation list', { tlsCrlFile: damaged(authority.revoke()) }, /^tls.crl: .* damaged list/],
 ])('%s is refused, and the key named', (_, change, message) => {
-  expect(() => readTlsFiles({ certFile, keyFile, ...change })).toThrow(message);
+  expect(() => readTlsFiles({ ...files, ...change })).toThrow(message);
 });

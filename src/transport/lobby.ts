@@ -1,0 +1,162 @@
+import { constants } from 'node:crypto';
+import { createServer as createHttpServer, type IncomingMessage } from 'node:http';
+import type { OnReadOpts, Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { createServer as createTlsServer, type TLSSocket, type Server as TlsServer } from 'node:tls';
+import { Arrival, type LobbyContext } from './arrival.ts';
+import { type OnRead, type OpenSocket, readBuffer } from './connection-set.ts';
+import { entranceOf, type Listener } from './listeners.ts';
+import { tlsDetailsOf } from './tls-details.ts';
+import type { TlsOptions } from './tls-files.ts';
+import { WebSocketStream } from './websocket-stream.ts';
+import { answerUpgrade } from './websocket-upgrade.ts';
+
+const KEEP_ALIVE_MS = 60_000;
+const MAX_LOGGED_ORIGIN_CHARS = 200;
+
+type OpenDescriptor = (onread?: OnReadOpts) => Socket;
+
+interface Server {
+  accept(open: OpenSocket): void;
+}
+
+/** Gives a connection a stream's bytes in the way that the kernel gives it a plain socket's. */
+function pump(stream: Duplex, { buffer, callback }: OnRead): Duplex {
+  return stream.on('data', (chunk: Buffer) => {
+    for (let at = 0; at < chunk.length; at += buffer.length) {
+      if (!callback(chunk.copy(buffer, 0, at))) stream.pause();
+    }
+  });
+}
+
+/**
+ * Takes a worker's new sockets through the PROXY header, TLS and the WebSocket upgrade, as far as each needs them, and
+ * on to the server of their protocol. A socket that needs neither TLS nor WebSocket is read and written directly.
+ */
+export class Lobby {
+  /** Neither server listens: each is given sockets that are already open. */
+  private tls: TlsServer | undefined;
+  private readonly http = createHttpServer();
+  /** By the socket that was given to one of the two. */
+  private readonly arrivals = new WeakMap<Duplex, Arrival>();
+
+  /** `closed` is called once for each socket that never reaches a server. */
+  constructor(
+    private readonly worker: LobbyContext,
+    private readonly servers: { readonly amqp: Server; readonly resp: Server },
+    private readonly closed: () => void,
+  ) {
+    this.http.on('upgrade', (request, _, head) => this.upgrade(request, head));
+    this.http.on('request', (request) => this.upgrade(request, undefined));
+  }
+
+  /** For the handshakes from now on. Open connections keep what they have. Called before the first `accept`. */
+  useTls(options: TlsOptions | undefined): void {
+    if (options === undefined) return;
+    const server = createTlsServer({ ...options, secureOptions: constants.SSL_OP_NO_RENEGOTIATION });
+    server.on('secureConnection', (socket) => this.secured(socket));
+    server.on('tlsClientError', (error, socket) => this.failedTls(socket, error));
+    this.tls = server;
+  }
+
+  accept(openDescriptor: OpenDescriptor, label: string): void {
+    const { listener, isProxied } = entranceOf(label);
+    const open: OpenDescriptor = (onread) => openDescriptor(onread).setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
+    if (listener !== 'amqpPort' && listener !== 'redisPort') this.acceptLayered(open(), listener, isProxied);
+    else if (isProxied) this.acceptProxied(open, listener);
+    else this.serverOf(listener).accept(open);
+  }
+
+  private serverOf(listener: Listener): Server {
+    return listener === 'redisPort' || listener === 'redisTlsPort' ? this.servers.resp : this.servers.amqp;
+  }
+
+  private acceptProxied(open: OpenDescriptor, listener: Listener): void {
+    const buffer = readBuffer.bytes;
+    let read = (sizeBytes: number): boolean => {
+      const rest = arrival.takeProxyHeader(buffer.subarray(0, sizeBytes));
+      if (rest === undefined || !arrival.handOn(socket)) return true;
+      this.serverOf(listener).accept(({ callback }) => {
+        read = callback;
+        return socket;
+      });
+      return rest.length === 0 || read(rest.copy(buffer));
+    };
+    const socket = open({ buffer, callback: (sizeBytes) => read(sizeBytes) });
+    const arrival = new Arrival(socket, listener, this.worker, this.closed);
+  }
+
+  private acceptLayered(socket: Socket, listener: Listener, isProxied: boolean): void {
+    const arrival = new Arrival(socket, listener, this.worker, this.closed);
+    const begin = (): void => {
+      if (listener === 'websocketPort' && !this.worker.settings.websocketTls) this.awaitUpgrade(arrival, socket);
+      else this.awaitTls(arrival);
+    };
+    const read = (chunk: Buffer): void => {
+      const rest = arrival.takeProxyHeader(chunk);
+      if (rest === undefined) return;
+      socket.pause().off('data', read).unshift(rest);
+      begin();
+    };
+    if (isProxied) socket.on('data', read);
+    else if (!socket.destroyed) begin();
+  }
+
+  private awaitTls(arrival: Arrival): void {
+    arrival.step = 'TLS handshake';
+    this.arrivals.set(arrival.socket, arrival);
+    (this.tls as TlsServer).emit('connection', arrival.socket);
+  }
+
+  private arrivalUnder(socket: TLSSocket): Arrival {
+    return this.arrivals.get((socket as unknown as { _parent: Socket })._parent) as Arrival;
+  }
+
+  private secured(socket: TLSSocket): void {
+    const arrival = this.arrivalUnder(socket);
+    // Where a certificate is optional, a bad one is still refused, so that its owner learns of it.
+    if (!socket.authorized && socket.authorizationError && socket.getPeerX509Certificate() !== undefined) {
+      arrival.refuse(`the client's certificate is not valid: ${socket.authorizationError}`);
+      return;
+    }
+    arrival.endpoints = { ...arrival.endpoints, tls: tlsDetailsOf(socket, this.worker.settings.tlsLoginName) };
+    if (arrival.listener === 'websocketPort') this.awaitUpgrade(arrival, socket);
+    else this.admit(arrival, socket);
+  }
+
+  private failedTls(socket: TLSSocket, error: Error & { code?: string; reason?: string }): void {
+    const arrival = this.arrivalUnder(socket);
+    if (socket.authorizationError) arrival.warn(`the client's certificate is not valid: ${socket.authorizationError}`);
+    // A balancer's health check connects and hangs up.
+    else if (error.code !== 'ECONNRESET') arrival.warn(error.reason ?? error.message);
+    socket.destroy();
+  }
+
+  private awaitUpgrade(arrival: Arrival, socket: Socket): void {
+    arrival.step = 'WebSocket upgrade';
+    this.arrivals.set(socket, arrival);
+    this.http.emit('connection', socket);
+    socket.resume();
+  }
+
+  /** `head` is what followed a request that asked for an upgrade. */
+  private upgrade(request: IncomingMessage, head: Buffer | undefined): void {
+    const { socket, headers } = request;
+    if (!socket.writable) return;
+    const arrival = this.arrivals.get(socket) as Arrival;
+    const { response, refusal } = answerUpgrade(request, head !== undefined, this.worker.settings.allowedOrigins);
+    socket.write(response);
+    if (refusal !== undefined) {
+      if (head !== undefined) arrival.warn(refusal, { origin: headers.origin?.slice(0, MAX_LOGGED_ORIGIN_CHARS) });
+      socket.on('error', () => {}).destroySoon();
+      return;
+    }
+    arrival.endpoints = { ...arrival.endpoints, isWebSocket: true };
+    socket.unshift(head);
+    this.admit(arrival, new WebSocketStream(socket));
+  }
+
+  private admit(arrival: Arrival, stream: Duplex): void {
+    if (arrival.handOn(stream)) this.serverOf(arrival.listener).accept((onread) => pump(stream, onread));
+  }
+}
