@@ -41,15 +41,20 @@ export class Board {
 
   static create(settings: Settings): Board {
     const board = new Board(new SharedArrayBuffer(VALUE_COUNT * 8 + settings.workers * WORKER_WORDS * 4));
-    board.set('keyspaceFlags', settings.keyspaceFlags);
-    board.set('slowPauseMs', settings.slowSubscriberPauseMs);
     board.setLimit('slave', { hardBytes: 256 * MiB, softBytes: 64 * MiB, softSeconds: 60 });
-    board.setLimit('pubsub', {
-      hardBytes: settings.subscriberHardLimitBytes,
-      softBytes: settings.subscriberSoftLimitBytes,
-      softSeconds: Math.ceil(settings.subscriberSoftLimitMs / 1000),
-    });
+    board.configure(settings, settings);
     return board;
+  }
+
+  /** Takes only what is in `changes`, so that a CONFIG SET outlasts a reload that concerns something else. */
+  configure(settings: Settings, changes: Partial<Settings>): void {
+    if ('keyspaceFlags' in changes) this.set('keyspaceFlags', settings.keyspaceFlags);
+    if ('slowSubscriberPauseMs' in changes) this.set('slowPauseMs', settings.slowSubscriberPauseMs);
+    const limit = { ...this.limitOf('pubsub') };
+    if ('subscriberHardLimitBytes' in changes) limit.hardBytes = settings.subscriberHardLimitBytes;
+    if ('subscriberSoftLimitBytes' in changes) limit.softBytes = settings.subscriberSoftLimitBytes;
+    if ('subscriberSoftLimitMs' in changes) limit.softSeconds = Math.ceil(settings.subscriberSoftLimitMs / 1000);
+    this.setLimit('pubsub', limit);
   }
 
   get(name: Value): number {
