@@ -1,5 +1,5 @@
 /** The two directions between Redis channels and the `amq.pubsub` exchange. */
-import { type Catalog, DEFAULT_VHOST } from '../catalog/catalog.ts';
+import type { Catalog } from '../catalog/catalog.ts';
 import { PUBSUB_EXCHANGE } from '../catalog/definitions.ts';
 import type { FieldTable } from '../codec/field-table.ts';
 import { MessageParts } from '../codec/message.ts';
@@ -53,7 +53,7 @@ export class ToSubscribers implements PublishPort {
 }
 
 export const isBridgeBound = (catalog: Catalog): boolean =>
-  catalog.vhost(DEFAULT_VHOST).exchange(PUBSUB_EXCHANGE).outbound.size > 0;
+  catalog.defaultVhost.exchange(PUBSUB_EXCHANGE).outbound.size > 0;
 
 export const wasRefused = (count: number): boolean => count < 0;
 

@@ -1,5 +1,5 @@
 import { DEFAULT_VHOST } from '../catalog/catalog.ts';
-import { EVENT_EXCHANGE, NO_OWNER } from '../catalog/definitions.ts';
+import { EVENT_EXCHANGE, isHiddenQueue, NO_OWNER } from '../catalog/definitions.ts';
 import type { QueueEntry } from '../catalog/entities.ts';
 import { booleanField, type FieldTable, integerField, textField } from '../codec/field-table.ts';
 import { keyspaceFlag } from '../config/keyspace-flags.ts';
@@ -51,7 +51,7 @@ export class Events {
 
   emit(routingKey: string, fields: () => EventFields): void {
     const { catalog, clock, switchboard } = this.parts;
-    if (this.isStopped || catalog.vhost(DEFAULT_VHOST).exchange(EVENT_EXCHANGE).outbound.size === 0) return;
+    if (this.isStopped || catalog.defaultVhost.exchange(EVENT_EXCHANGE).outbound.size === 0) return;
     this.injector.publish(
       Buffer.from(routingKey),
       toTable({ ...fields(), timestamp_in_ms: clock.now() }),
@@ -63,13 +63,13 @@ export class Events {
   }
 
   queue(event: QueueEvent, { definition }: QueueEntry): void {
-    if (definition.isDelayStore || this.isStopped) return;
+    if (isHiddenQueue(definition) || this.isStopped) return;
     const { name, vhost, durable, autoDelete, owner } = definition;
     const { flag, keys } = QUEUE_EVENTS[event];
     for (const key of keys)
       this.emit(key, () => ({ name, vhost, durable, auto_delete: autoDelete, exclusive: owner !== NO_OWNER }));
     const flags = this.hub.board.get('keyspaceFlags');
-    if ((flags & flag) === 0) return;
+    if ((flags & flag) === 0 || vhost !== DEFAULT_VHOST) return;
     if (flags & keyspaceFlag('K')) this.notify(`__keyspace@0__:${name}`, event);
     if (flags & keyspaceFlag('E')) this.notify(`__keyevent@0__:${event}`, name);
   }

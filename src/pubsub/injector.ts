@@ -1,4 +1,4 @@
-import { type Catalog, DEFAULT_VHOST } from '../catalog/catalog.ts';
+import type { Catalog } from '../catalog/catalog.ts';
 import type { FieldTable } from '../codec/field-table.ts';
 import { bodyStartOf, MessageParts, PERSISTENT_MODE } from '../codec/message.ts';
 import { encodeProperties } from '../codec/properties.ts';
@@ -61,7 +61,7 @@ export class Injector {
     message.body = body;
     message.bodyStart = start;
     message.bodyEnd = end;
-    const from = router.exchangeOf(catalog.vhost(DEFAULT_VHOST), message) as ExchangeRoutes;
+    const from = router.exchangeOf(catalog.defaultVhost, message) as ExchangeRoutes;
     const route = router.route(from, message, undefined);
     if (this.takers === 'all' ? route.legs.length > 0 : route.legs.some(leadsToQueues)) {
       const offset = message.store(arena, clock.now());

@@ -1,4 +1,4 @@
-import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import { HttpRequestError, ProtocolError, type Request, type RequestSink, RespReader } from '../codec/resp-reader.ts';
 import { encodeReply, failure, type Protocol, type Reply } from '../codec/resp-reply.ts';
 import { wasRefused } from '../pubsub/bridge.ts';
@@ -67,7 +67,7 @@ export class Client implements Member, RequestSink, Subscriber {
   private isSocketClosed = false;
 
   constructor(
-    readonly socket: Socket,
+    readonly socket: Duplex,
     readonly server: RespServer,
   ) {
     const { worker } = server;

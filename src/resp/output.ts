@@ -1,4 +1,4 @@
-import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import { copy, Region } from '../shared-memory/region.ts';
 import { SocketWriter } from '../transport/socket-writer.ts';
 import type { Stage } from './stage.ts';
@@ -31,7 +31,7 @@ export class Output {
 
   /** `changed` is called when the client has fallen further behind, or has caught up. */
   constructor(
-    private readonly socket: Socket,
+    private readonly socket: Duplex,
     private readonly host: OutputHost,
     private readonly changed: () => void,
   ) {
@@ -40,7 +40,7 @@ export class Output {
 
   /** What waits for the client to read it. A socket counts a write in full until the kernel has taken the last of it. */
   get unreadBytes(): number {
-    const { writableLength, _writableState, _handle } = this.socket as Socket & WriteInProgress;
+    const { writableLength, _writableState, _handle } = this.socket as Duplex & WriteInProgress;
     return writableLength - _writableState.writelen + (_handle?.writeQueueSize ?? 0);
   }
 

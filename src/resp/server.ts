@@ -1,4 +1,4 @@
-import { ConnectionSet, type OpenSocket, TICK_MS } from '../transport/connection-set.ts';
+import { FlushedSet as ConnectionSet, type OpenSocket, TICK_MS } from '../transport/connection-set.ts';
 import { Client } from './client.ts';
 import { answerSurvey } from './commands/survey.ts';
 import type { RespContext } from './context.ts';
@@ -13,10 +13,8 @@ const PATIENCE_MS = 5000;
 const COLLECT_MS = 1000;
 
 /** The Redis clients of one worker, and the stage that they share. */
-export class RespServer extends ConnectionSet<Client> implements OutputHost {
+export class RespServer extends ConnectionSet<Client, Output> implements OutputHost {
   readonly stage = new Stage();
-  pendingBytes = 0;
-  private unflushed: Output[] = [];
   private alarmMs = 0;
 
   constructor(
@@ -31,19 +29,13 @@ export class RespServer extends ConnectionSet<Client> implements OutputHost {
     this.admit(open, (socket) => new Client(socket, this)).session.checkRoom();
   }
 
-  needsFlush(output: Output): void {
-    if (this.unflushed.push(output) === 1) this.worker.switchboard.requestTurn();
+  override flush(): void {
+    super.flush();
+    if (this.stage.at > 0) this.stage.clear();
   }
 
-  /** Writes every socket that has something waiting, once. */
-  flush(): void {
-    const outputs = this.unflushed;
-    if (outputs.length === 0 && this.stage.at === 0) return;
-    this.unflushed = [];
-    this.pendingBytes = 0;
-    this.flushedCount = outputs.length;
+  protected override write(outputs: Output[]): void {
     for (const output of outputs) output.flush();
-    this.stage.clear();
   }
 
   protected override sayGoodbye(client: Client): void {

@@ -3,6 +3,7 @@ import type { Request } from '../codec/resp-reader.ts';
 import { failure, type Protocol, pushesOf, type Reply, status } from '../codec/resp-reply.ts';
 import { MiB } from '../config/units.ts';
 import { costOf, TOPIC_KINDS, type Topic, type TopicKind, topicsByName } from '../pubsub/topics.ts';
+import { type Endpoints, endpointsOf, hostAndPort } from '../transport/endpoints.ts';
 import type { Client } from './client.ts';
 import { arityError, type Call, CommandError, GUEST, hasFlag, userNamed } from './commands/command.ts';
 import { findCall } from './commands/index.ts';
@@ -17,8 +18,6 @@ const SUBSCRIPTIONS_SHARE = 0.25;
 const MAX_SUBSCRIPTION_BYTES = 512 * MiB;
 const ALARMED_SUBSCRIPTION_BYTES = MiB;
 
-const formatAddress = (host = '', port = 0): string => (host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`);
-
 /** Anything but a client's mistake is a fault of the broker's, and goes on up. */
 function mistakeOf(error: unknown): string {
   if (error instanceof CommandError) return error.message;
@@ -28,6 +27,7 @@ function mistakeOf(error: unknown): string {
 /** What a Redis client has said about itself and asked for, and the running of its commands. */
 export class Session {
   readonly id: number;
+  readonly endpoints: Endpoints;
   readonly address: string;
   readonly localAddress: string;
   readonly openedAtMs: number;
@@ -48,10 +48,11 @@ export class Session {
     readonly client: Client,
     readonly worker: RespContext,
   ) {
-    const { socket } = client;
+    const endpoints = endpointsOf(client.socket);
+    this.endpoints = endpoints;
     this.id = worker.hub.board.increment('lastClientId');
-    this.address = formatAddress(socket.remoteAddress, socket.remotePort);
-    this.localAddress = formatAddress(socket.localAddress, socket.localPort);
+    this.address = hostAndPort(endpoints.address, endpoints.port);
+    this.localAddress = hostAndPort(endpoints.localAddress, endpoints.localPort);
     this.openedAtMs = worker.clock.now();
     this.reset();
     this.touch();
@@ -98,7 +99,7 @@ export class Session {
   /** Takes words as the client sent them. A failed login leaves the client as it was. */
   logIn(userWord: string, password: string): boolean {
     const credentials = { user: userNamed(userWord), password: Buffer.from(password, 'latin1') };
-    const isValid = isLoginValid(credentials, this.client.socket.remoteAddress ?? '');
+    const isValid = isLoginValid(credentials, this.endpoints.address);
     if (isValid) this.user = credentials.user;
     this.client.reader.isGuarded = this.user === undefined;
     return isValid;
