@@ -1,11 +1,20 @@
 import { Slots } from '../queue/wire/slots.ts';
 import type { Arena } from '../shared-memory/arena.ts';
+import type { LinkWriter } from '../shared-memory/link.ts';
 import type { Region } from '../shared-memory/region.ts';
+import type { WorkerContext } from '../transport/context.ts';
 import type { Board } from './board.ts';
 import type { Batch } from './broadcaster.ts';
 import { Fanout, type Tally } from './fanout.ts';
-import type { HubInbox, ToHub } from './records.ts';
+import { type HubInbox, ToHub } from './records.ts';
 import { Topics } from './topics.ts';
+
+export interface HubParts extends Omit<WorkerContext, 'router' | 'switchboard' | 'events' | 'turn'> {
+  readonly index: number;
+  readonly board: Board;
+  /** To each worker, this one included. */
+  readonly writers: readonly LinkWriter[];
+}
 
 /** One worker's part in Pub/Sub: its subscriptions, and its dealings with the hubs of all workers, itself included. */
 export class Hub implements HubInbox {
@@ -28,6 +37,17 @@ export class Hub implements HubInbox {
     this.topics = new Topics(board, worker);
     this.fanout = new Fanout(this.topics);
   }
+
+  static create({ index, board, writers, arena }: HubParts, requestTurn: () => void): Hub {
+    const ports = writers.map((link) => new ToHub(link));
+    return new Hub(index, board, ports, arena, requestTurn);
+  }
+
+  /** Called once all workers run. */
+  start(): void {}
+
+  /** Called in each round of a turn, after the publishers have ended their bursts. */
+  seal(): void {}
 
   /** Each worker's answer, given after it has handled all that this worker sent it before. */
   askAll(question: unknown): Promise<unknown[]> {
