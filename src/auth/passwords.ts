@@ -29,6 +29,9 @@ const SCHEMES = new Map<string, Scheme>([
   [RABBITMQ_MD5, saltedDigest('md5', 16)],
 ]);
 
+/** A slow hash that no password matches. */
+export const DECOY: PasswordHash = { algorithm: SCRYPT, hash: Buffer.alloc(48).toString('base64') };
+
 export const HASHING_ALGORITHMS = [...SCHEMES.keys()];
 
 /** Whether RabbitMQ can check a password against it. */

@@ -13,6 +13,7 @@ import {
 import { type Binding, Exchange, QueueEntry, Vhost } from './entities.ts';
 import { NetworkMap } from './network/map.ts';
 import { assignPolicies } from './policies/assign.ts';
+import { Slots } from './slots.ts';
 import { accessChanges, applyAccessChange, type User } from './users.ts';
 
 export { DEFAULT_VHOST, SYSTEM_VHOST };
@@ -36,6 +37,9 @@ export class Catalog {
   readonly users = new Map<string, User>();
   readonly queuesByHandle = new Map<number, QueueEntry>();
   readonly network = new NetworkMap();
+  readonly slots = new Slots();
+  /** Each is called soon after a change to who may do what, once for all changes that came together. */
+  readonly accessWatchers = new Set<() => void>();
   /** Undefined until one is set: the node's name stands in. */
   clusterName: string | undefined;
   /** Goes up with every change, so that whatever is derived from the catalog can tell when it is stale. */
@@ -106,7 +110,7 @@ export class Catalog {
         return this.network.apply(change);
       default:
         applyAccessChange(this, change);
-        this.accessGeneration++;
+        this.accessChanged();
         return true;
     }
   }
@@ -138,19 +142,28 @@ export class Catalog {
     return [...changes, ...this.network.storedChanges()];
   }
 
+  private accessChanged(): void {
+    const generation = ++this.accessGeneration;
+    if (this.accessWatchers.size === 0) return;
+    queueMicrotask(() => {
+      if (generation === this.accessGeneration) for (const review of this.accessWatchers) review();
+    });
+  }
+
   private setVhost(definition: VhostDefinition): void {
     const vhost = this.vhosts.get(definition.name);
-    if (vhost === undefined) this.vhosts.set(definition.name, this.furnish(new Vhost(definition)));
+    if (vhost === undefined) this.vhosts.set(definition.name, this.furnish(new Vhost(definition, this.slots.take())));
     else vhost.definition = definition;
   }
 
   /** Its queues have been removed. */
   private removeVhost(vhost: Vhost): void {
-    this.accessGeneration++;
+    this.accessChanged();
     for (const exchange of vhost.exchanges.values()) this.removeExchange(exchange);
     vhost.permissions.clear();
     vhost.isRemoved = true;
     this.vhosts.delete(vhost.name);
+    this.slots.release(vhost.slot);
   }
 
   private furnish(vhost: Vhost): Vhost {

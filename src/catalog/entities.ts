@@ -113,7 +113,10 @@ export class Vhost {
   /** For those who still hold it. It is then empty, and a later vhost of the same name is another object. */
   isRemoved = false;
 
-  constructor(public definition: VhostDefinition) {
+  constructor(
+    public definition: VhostDefinition,
+    readonly slot = -1,
+  ) {
     this.name = definition.name;
   }
 

@@ -6,7 +6,10 @@ export class User {
   /** For those who still hold it. A later user of the same name is another object. */
   isRemoved = false;
 
-  constructor(public definition: UserDefinition) {
+  constructor(
+    public definition: UserDefinition,
+    readonly slot: number,
+  ) {
     this.name = definition.name;
   }
 
@@ -15,10 +18,11 @@ export class User {
   }
 }
 
-function removeUser({ users, vhosts }: Catalog, user: User | undefined): void {
+function removeUser({ users, vhosts, slots }: Catalog, user: User | undefined): void {
   if (user === undefined) return;
   user.isRemoved = true;
   users.delete(user.name);
+  slots.release(user.slot);
   for (const { permissions, topicPermissions } of vhosts.values()) {
     permissions.delete(user.name);
     topicPermissions.delete(user.name);
@@ -29,7 +33,7 @@ export function applyAccessChange(catalog: Catalog, change: AccessChange): void 
   switch (change.kind) {
     case 'set-user': {
       const user = catalog.users.get(change.user.name);
-      if (user === undefined) catalog.users.set(change.user.name, new User(change.user));
+      if (user === undefined) catalog.users.set(change.user.name, new User(change.user, catalog.slots.take()));
       else user.definition = change.user;
       break;
     }

@@ -3,6 +3,7 @@ import { AmqpError } from '../../codec/errors.ts';
 import type { Catalog } from '../catalog.ts';
 import type { Change, Limits } from '../definitions.ts';
 import type { Vhost } from '../entities.ts';
+import { MAX_SLOT_HOLDERS } from '../slots.ts';
 
 const MAX_NAME_BYTES = 255;
 
@@ -12,6 +13,10 @@ export const invalid = (detail: string): AmqpError => new AmqpError('PRECONDITIO
 export function checkName(what: string, name: string): void {
   if (name === '' || Buffer.byteLength(name) > MAX_NAME_BYTES)
     throw invalid(`the name of ${what} must have 1 to ${MAX_NAME_BYTES} bytes`);
+}
+
+export function checkRoom({ slots }: Catalog): void {
+  if (slots.isFull) throw invalid(`there can be at most ${MAX_SLOT_HOLDERS} users and vhosts together`);
 }
 
 /** Throws NOT_FOUND, for the system's own vhost too. */

@@ -3,7 +3,7 @@ import { AmqpError } from '../../codec/errors.ts';
 import type { Catalog } from '../catalog.ts';
 import { type Change, type PasswordHash, USER_LIMITS, type UserDefinition } from '../definitions.ts';
 import type { User } from '../users.ts';
-import { checkName, ifDifferent, invalid, withLimit } from './checks.ts';
+import { checkName, checkRoom, ifDifferent, invalid, withLimit } from './checks.ts';
 
 /** Makes a user or changes it. A field that is left out stays as it is, and a null password lets no password in. */
 export interface PutUser {
@@ -33,6 +33,7 @@ const setUser = (catalog: Catalog, user: UserDefinition): Change[] =>
 export function putUser(catalog: Catalog, edit: PutUser): Change[] {
   const { name } = edit;
   checkName('a user', name);
+  if (!catalog.users.has(name)) checkRoom(catalog);
   const current = catalog.users.get(name)?.definition ?? { name, tags: [], password: null, limits: {} };
   const { tags = current.tags, password = current.password } = edit;
   const problem = password === null ? undefined : hashProblem(password);

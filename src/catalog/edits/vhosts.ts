@@ -1,6 +1,6 @@
 import type { Catalog } from '../catalog.ts';
 import { type Change, plainVhost, VHOST_LIMITS, type VhostDefinition } from '../definitions.ts';
-import { checkName, ifDifferent, invalid, listedVhost, withLimit } from './checks.ts';
+import { checkName, checkRoom, ifDifferent, invalid, listedVhost, withLimit } from './checks.ts';
 
 /** Makes a vhost or changes it. A field that is left out stays as it is. */
 export interface PutVhost {
@@ -24,6 +24,7 @@ const setVhost = (catalog: Catalog, vhost: VhostDefinition): Change[] =>
 
 export function putVhost(catalog: Catalog, edit: PutVhost): Change[] {
   checkName('a vhost', edit.name);
+  if (!catalog.vhosts.has(edit.name)) checkRoom(catalog);
   const current = catalog.vhosts.get(edit.name)?.definition ?? plainVhost(edit.name);
   const { description = current.description, tags = current.tags, defaultQueueType = current.defaultQueueType } = edit;
   // RabbitMQ exports this word for a vhost that has no default of its own.
