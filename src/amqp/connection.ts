@@ -1,4 +1,6 @@
 import type { Socket } from 'node:net';
+import { Grant } from '../auth/grant.ts';
+import type { User } from '../catalog/users.ts';
 import { AmqpError } from '../codec/errors.ts';
 import { FrameReader, type FrameSink } from '../codec/frame-reader.ts';
 import { FRAME_BODY, FRAME_HEARTBEAT, FRAME_METHOD, HEARTBEAT_FRAME, PROTOCOL_HEADER } from '../codec/frames.ts';
@@ -291,6 +293,7 @@ export class Connection implements Member, FrameSink, ChannelOwner {
       outbox,
       client,
       vhost,
+      grant: new Grant(worker.catalog.users.get(client.user) as User, vhost),
       credit: new PublishCredit(),
       exclusiveQueues: new Set(),
       ...counts,

@@ -22,7 +22,7 @@ function exchangeName(given: string): string {
 }
 
 export async function declareExchange(scope: ChannelScope, method: MethodOf<'exchange.declare'>): Promise<void> {
-  const { vhost, worker } = scope.session;
+  const { vhost, worker, grant } = scope.session;
   const name = exchangeName(method.exchange);
   if (method.passive) vhost.exchange(name);
   else {
@@ -36,12 +36,17 @@ export async function declareExchange(scope: ChannelScope, method: MethodOf<'exc
       internal,
       arguments: encodeArguments(method.arguments),
     };
-    exchangeOptions(exchange);
+    const { alternate } = exchangeOptions(exchange);
     // Another client may declare or delete it at any moment, so this looks again until one of the two ways settles it.
     for (;;) {
+      grant.check('configure', 'exchange', name);
       const current = vhost.exchanges.get(name);
       if (current !== undefined) checkSameExchange(exchange, current.definition);
       else if (name.startsWith(RESERVED_PREFIX)) throw reservedName('exchange', name);
+      else if (alternate !== undefined) {
+        grant.check('read', 'exchange', name);
+        grant.check('write', 'exchange', alternate);
+      }
       if (current !== undefined || (await worker.edit({ kind: 'declare-exchange', exchange }))) break;
     }
   }
@@ -49,7 +54,7 @@ export async function declareExchange(scope: ChannelScope, method: MethodOf<'exc
 }
 
 export async function deleteExchange(scope: ChannelScope, method: MethodOf<'exchange.delete'>): Promise<void> {
-  const { vhost, worker } = scope.session;
+  const { vhost, worker, grant } = scope.session;
   const name = exchangeName(method.exchange);
   if (name.startsWith(RESERVED_PREFIX)) {
     throw new AmqpError(
@@ -57,18 +62,22 @@ export async function deleteExchange(scope: ChannelScope, method: MethodOf<'exch
       `deletion of system ${describe('exchange', { vhost: vhost.name, name })} not allowed`,
     );
   }
+  grant.check('configure', 'exchange', name);
   await worker.edit({ kind: 'delete-exchange', vhost: vhost.name, name, ifUnused: method.ifUnused });
   scope.answer(method, { name: 'exchange.delete-ok' });
 }
 
 /** Routing happens as a publish is read, so the channel's earlier publishes are not affected. */
 async function editBinding(scope: ChannelScope, kind: 'bind' | 'unbind', binding: BindingDefinition): Promise<void> {
-  const { vhost, worker } = scope.session;
-  const isBound = vhost.findBinding(binding) !== undefined;
+  const { vhost, worker, grant } = scope.session;
   const { source, destinationKind, destination } = binding;
+  grant.check('write', destinationKind, destination);
+  grant.check('read', 'exchange', source);
+  const exchange = vhost.exchanges.get(source);
+  if (exchange !== undefined) grant.checkTopic('read', exchange, binding.routingKey);
+  const isBound = vhost.findBinding(binding) !== undefined;
   // Another connection's exclusive queue is refused only after a missing exchange is, and not for an idle unbind.
-  if (destinationKind === 'queue' && (isBound || (kind === 'bind' && vhost.exchanges.has(source))))
-    scope.queue(destination);
+  if (destinationKind === 'queue' && (isBound || (kind === 'bind' && exchange !== undefined))) scope.queue(destination);
   if (isBound !== (kind === 'bind')) await worker.edit({ kind, binding });
 }
 

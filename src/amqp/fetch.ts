@@ -27,7 +27,7 @@ export async function fetchMessage(
   method: MethodOf<'basic.get'>,
 ): Promise<void> {
   const { worker, outbox } = scope.session;
-  const queue = scope.queue(method.queue);
+  const queue = scope.readableQueue(method.queue);
   const reply = await new Promise<Reply>((resolve) => {
     // The message is valid only for this turn, so it cannot wait for the promise.
     const onReply: OnReply<Fetched | 'empty'> = (answer, region, offset) => {

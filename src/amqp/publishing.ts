@@ -1,3 +1,4 @@
+import { PublishGuard } from '../auth/publish-guard.ts';
 import { describe } from '../catalog/definitions.ts';
 import { notFound } from '../catalog/entities.ts';
 import { AmqpError, ReplyCode } from '../codec/errors.ts';
@@ -23,11 +24,13 @@ export class Publishing implements PublishListener {
   /** The publisher's tag when confirms were switched on, and the client's latest tag that has been confirmed. */
   private tagBase = 0;
   private confirmedTag = 0;
+  private readonly guard: PublishGuard;
   private copyKeys: Buffer[] | undefined;
   private knownRoute: Route | undefined;
 
   constructor(private readonly scope: ChannelScope) {
     this.publisher = new Publisher(scope.session.worker.switchboard, scope.session.credit, this, false);
+    this.guard = new PublishGuard(scope.session.worker.catalog, scope.session.grant);
   }
 
   startConfirms(): void {
@@ -56,9 +59,14 @@ export class Publishing implements PublishListener {
   }
 
   private findRoute(message: MessageParts): Route {
-    const { vhost, worker } = this.scope.session;
+    const { vhost, worker, grant } = this.scope.session;
     const from = worker.router.exchangeOf(vhost, message);
-    if (from === undefined) throw notFound('exchange', vhost.name, message.exchange.toString());
+    if (from === undefined) {
+      const name = message.exchange.toString();
+      grant.check('write', 'exchange', name);
+      throw notFound('exchange', vhost.name, name);
+    }
+    this.guard.check(from.exchange, message, this.copyKeys);
     const { definition } = from.exchange;
     if (definition.internal) {
       throw new AmqpError('ACCESS_REFUSED', `cannot publish to internal ${describe('exchange', definition)}`);
@@ -109,11 +117,11 @@ export class Publishing implements PublishListener {
 
   private checkUser({ head, properties }: MessageParts): void {
     const claimed = head.bytes.toString('utf8', properties.userIdStart, properties.userIdEnd);
-    const { user } = this.scope.session.client;
-    if (claimed === user) return;
+    const { user } = this.scope.session.grant;
+    if (claimed === user.name || user.hasTag('impersonator')) return;
     throw new AmqpError(
       'PRECONDITION_FAILED',
-      `user_id property set to '${claimed}' but authenticated user was '${user}'`,
+      `user_id property set to '${claimed}' but authenticated user was '${user.name}'`,
     );
   }
 

@@ -12,8 +12,9 @@ export const uniqueName = (prefix: string): string => prefix + randomBytes(16).t
 
 /** Another client may declare or delete the queue at any moment, so this looks again until one way settles it. */
 async function ensureQueue(session: Session, request: QueueRequest): Promise<Counts> {
-  const { vhost, worker } = session;
+  const { vhost, worker, grant } = session;
   for (;;) {
+    grant.check('configure', 'queue', request.name);
     const current = vhost.queues.get(request.name);
     if (current !== undefined) {
       if (current.definition.owner !== request.owner) throw locked(current);
@@ -22,9 +23,14 @@ async function ensureQueue(session: Session, request: QueueRequest): Promise<Cou
       if (result !== undefined) return result;
       continue;
     }
-    queueOptions(request);
+    const { deadLetterExchange } = queueOptions(request);
+    if (deadLetterExchange !== undefined) {
+      grant.check('read', 'queue', request.name);
+      grant.check('write', 'exchange', deadLetterExchange);
+    }
     if (await worker.edit({ kind: 'declare-queue', queue: request })) {
-      const created = vhost.queues.get(request.name);
+      // By name, since the vhost may have been deleted and made again meanwhile.
+      const created = worker.catalog.vhosts.get(vhost.name)?.queues.get(request.name);
       if (created?.definition.owner === session.id) session.exclusiveQueues.add(created);
       return { messageCount: 0, consumerCount: 0 };
     }
@@ -54,15 +60,17 @@ export async function declareQueue(scope: ChannelScope, method: MethodOf<'queue.
 }
 
 export async function purgeQueue(scope: ChannelScope, method: MethodOf<'queue.purge'>): Promise<void> {
-  const queue = scope.queue(method.queue);
+  const queue = scope.readableQueue(method.queue);
   const messageCount = resultOf(await scope.session.worker.switchboard.ask(queue, 'purge', {}), queue);
   scope.answer(method, { name: 'queue.purge-ok', messageCount });
 }
 
 export async function deleteQueue(scope: ChannelScope, method: MethodOf<'queue.delete'>): Promise<void> {
-  const { vhost, worker } = scope.session;
+  const { vhost, worker, grant } = scope.session;
+  const name = scope.queueName(method.queue);
+  grant.check('configure', 'queue', name);
   let messageCount = 0;
-  if (vhost.queues.has(scope.queueName(method.queue))) {
+  if (vhost.queues.has(name)) {
     const queue = scope.queue(method.queue);
     const reply = await worker.switchboard.ask(queue, 'delete', { ifUnused: method.ifUnused, ifEmpty: method.ifEmpty });
     messageCount = resultOf({ result: 0, ...reply }, queue);

@@ -1,3 +1,4 @@
+import type { Grant } from '../auth/grant.ts';
 import { describe, NO_OWNER } from '../catalog/definitions.ts';
 import { notFound, type QueueEntry, type Vhost } from '../catalog/entities.ts';
 import { AmqpError } from '../codec/errors.ts';
@@ -16,6 +17,7 @@ export interface Session {
   readonly outbox: Outbox;
   readonly client: Client;
   readonly vhost: Vhost;
+  readonly grant: Grant;
   readonly credit: PublishCredit;
   readonly exclusiveQueues: Set<QueueEntry>;
   /** The declared size of the bodies that have begun to arrive. */
@@ -57,6 +59,12 @@ export class ChannelScope {
     const queue = this.session.vhost.queue(this.queueName(given));
     if (queue.definition.owner !== NO_OWNER && queue.definition.owner !== this.session.id) throw locked(queue);
     return queue;
+  }
+
+  /** The same, for taking messages from it. A refusal does not tell whether it exists. */
+  readableQueue(given: string): QueueEntry {
+    this.session.grant.check('read', 'queue', this.queueName(given));
+    return this.queue(given);
   }
 }
 

@@ -66,20 +66,26 @@ export class Logins {
 
   /** A refusal is always a promise of undefined, and takes as long whatever its reason. */
   logIn(attempt: Attempt): User | Promise<User | undefined> {
-    const user = this.catalog.users.get(attempt.user);
-    if (user !== undefined && mayConnectFrom(this.settings, attempt) && this.isProven(user, attempt)) return user;
+    // If a right guess were answered at once, nobody would need to wait for the answers to the wrong ones.
+    const mustWait = attempt.password !== undefined && this.pending.size > 0 && this.pending.has(laneOf(attempt));
+    const user = mustWait ? undefined : this.tryQuietly(attempt);
+    if (user !== undefined) return user;
     const { address, proxy, password } = attempt;
     // A copy, since the original may lie in a read buffer.
     const kept = password && new Uint8Array(password.subarray(0, MAX_PASSWORD_BYTES + 1));
     return this.ask({ user: attempt.user.slice(0, MAX_NAME_LENGTH), password: kept, address, proxy });
   }
 
+  /** What can be told without waiting. It is neither paced nor logged, so it is not for passwords that clients choose. */
+  tryQuietly(attempt: Attempt): User | undefined {
+    const user = this.catalog.users.get(attempt.user);
+    return user && mayConnectFrom(this.settings, attempt) && this.isProven(user, attempt) ? user : undefined;
+  }
+
   private isProven({ definition: { password: stored } }: User, attempt: Attempt): boolean {
     const { password } = attempt;
     if (password === undefined) return true;
     if (stored === null || password.length === 0 || password.length > MAX_PASSWORD_BYTES) return false;
-    // If a right guess were answered at once, nobody would need to wait for the answers to the wrong ones.
-    if (this.pending.size > 0 && this.pending.has(laneOf(attempt))) return false;
     if (isPortable(stored)) return matchesHash(password, stored);
     return this.proven.get(stored.hash) === fingerprint(stored.hash, password);
   }

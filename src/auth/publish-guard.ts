@@ -4,10 +4,10 @@ import type { MessageParts } from '../codec/message.ts';
 import { ByteMap } from '../routing/byte-map.ts';
 import type { Grant } from './grant.ts';
 
-/** Addresses and keys remembered for one connection. */
-const MAX_REMEMBERED = 1024;
+/** Addresses remembered for one channel. */
+const MAX_REMEMBERED = 256;
 
-/** Checks one connection's publishes. A user who may write everything pays two comparisons for it. */
+/** Checks one channel's publishes. A user who may write everything pays two comparisons for it. */
 export class PublishGuard {
   private generation = -1;
   private isUnrestricted = false;
