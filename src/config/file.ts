@@ -12,6 +12,18 @@ type Table = Record<string, unknown>;
 const MAY_BE_SECRET = /secret|pass|^(?!\s*\[)[^=]*=*\W*$/i;
 
 export function readConfigFile(file: string, choices: Choices): void {
+  let text = '';
+  try {
+    text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+  } catch (error) {
+    choices.problems.push(`${file}: cannot read the config file as UTF-8 text (${(error as Error).message})`);
+  }
+  readConfigText(text, file, choices);
+  choices.resolvePaths(dirname(file));
+}
+
+/** `file` is what problems call the text. */
+export function readConfigText(text: string, file: string, choices: Choices): void {
   const complain = (problem: string): void => void choices.problems.push(`${file}: ${problem}`);
 
   const readKey = (section: string, name: string, value: unknown): void => {
@@ -20,7 +32,7 @@ export function readConfigFile(file: string, choices: Choices): void {
     else complain(explainUnknownKey(section, name));
   };
 
-  for (const [name, value] of Object.entries(parseFile(file, choices))) {
+  for (const [name, value] of Object.entries(parseText(text, file, choices))) {
     if (nearest(name, [QUEUE_SETTINGS], String)) {
       if (name === QUEUE_SETTINGS && Array.isArray(value) && value.every(isTable)) readQueueRules(file, value, choices);
       else complain(`write [[${QUEUE_SETTINGS}]], with two pairs of brackets, above each match and its keys`);
@@ -34,21 +46,14 @@ export function readConfigFile(file: string, choices: Choices): void {
       readKey('', name, value);
     }
   }
-
-  choices.resolvePaths(dirname(file));
 }
 
-function parseFile(file: string, choices: Choices): Table {
-  let text = '';
+function parseText(text: string, file: string, choices: Choices): Table {
   try {
-    text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
     return parse(text);
   } catch (error) {
-    choices.problems.push(
-      error instanceof TomlError
-        ? `${file}:${error.line}:${error.column}: ${explainSyntax(error, text)}`
-        : `${file}: cannot read the config file as UTF-8 text (${(error as Error).message})`,
-    );
+    if (!(error instanceof TomlError)) throw error;
+    choices.problems.push(`${file}:${error.line}:${error.column}: ${explainSyntax(error, text)}`);
     return {};
   }
 }

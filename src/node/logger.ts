@@ -9,12 +9,16 @@ export type { Logger };
 const STDOUT = 1;
 
 /** For the main thread only. Writes are synchronous, so the line that explains an exit is never lost. */
-export function createLogger(level: LogLevel): Logger {
-  const stdout = pino.destination({ dest: STDOUT, sync: true });
+export function createLogger(level: LogLevel, destination: DestinationStream = standardOutput()): Logger {
   return pino(
     { level, timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (label) => ({ level: label }) } },
-    isatty(STDOUT) ? readable(stdout) : stdout,
+    destination,
   );
+}
+
+function standardOutput(): DestinationStream {
+  const stdout = pino.destination({ dest: STDOUT, sync: true });
+  return isatty(STDOUT) ? readable(stdout) : stdout;
 }
 
 function readable(terminal: DestinationStream): DestinationStream {
