@@ -69,6 +69,7 @@ export class Engine implements QueueObserver {
   /** Every worker must have opened first, since recovered messages may at once be moved to another's queues. */
   start(): void {
     this.isRunning = true;
+    this.front.hub.start();
     this.parts.clock.setTimer(MAINTAIN_MS, this.maintain);
     this.requestTurn();
   }

@@ -1,10 +1,9 @@
 import { AmqpServer } from '../amqp/server.ts';
-import { servesRedis } from '../config/settings.ts';
+import { isNetworked, servesRedis } from '../config/settings.ts';
 import type { Board } from '../pubsub/board.ts';
 import { ToSubscribers } from '../pubsub/bridge.ts';
 import { Events } from '../pubsub/events.ts';
 import { Hub } from '../pubsub/hub.ts';
-import { ToHub } from '../pubsub/records.ts';
 import { Switchboard } from '../queue/wire/switchboard.ts';
 import { ToPartition } from '../queue/wire/to-partition.ts';
 import { RespServer } from '../resp/server.ts';
@@ -41,15 +40,9 @@ export class Front {
     const router = new Router(
       catalog,
       (partition, id, handles) => ports[partition].defineSet(id, handles),
-      servesRedis(settings),
+      servesRedis(settings) || isNetworked(settings),
     );
-    const hub = new Hub(
-      index,
-      parts.board,
-      writers.map((link) => new ToHub(link)),
-      parts.arena,
-      requestTurn,
-    );
+    const hub = Hub.create(parts, requestTurn);
     const toSubscribers = new ToSubscribers(hub, switchboard);
     switchboard.toSubscribers = toSubscribers;
     this.events = new Events({ ...parts, router, switchboard }, hub);
@@ -76,6 +69,7 @@ export class Front {
   seal(): void {
     this.events.seal();
     this.toSubscribers.seal();
+    this.hub.seal();
   }
 
   flush(): void {

@@ -3,25 +3,25 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MessageChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import type { Edit } from '../catalog/editor.ts';
 import type { Settings } from '../config/settings.ts';
+import { Board } from '../pubsub/board.ts';
 import type { Arena, ArenaMemory } from '../shared-memory/arena.ts';
+import { createCounters } from '../shared-memory/counters.ts';
 import { createDoorbell, Doorbell } from '../shared-memory/doorbell.ts';
 import { LinkReader, LinkWriter, type SideChannel } from '../shared-memory/link.ts';
-import { MemoryGauge } from '../shared-memory/memory-gauge.ts';
+import { createMemoryGauge, MemoryGauge } from '../shared-memory/memory-gauge.ts';
 import { createRing, Ring } from '../shared-memory/ring.ts';
 import { localDisk } from '../storage/disk.ts';
-import { DiskSpace } from '../storage/disk-space.ts';
+import { createDiskSpace, DiskSpace } from '../storage/disk-space.ts';
 import type { JobInput, JobName, JobResult } from '../storage/jobs.ts';
 import type { Log } from '../transport/context.ts';
+import type { TlsOptions } from '../transport/tls-files.ts';
 import type { Engine } from './engine.ts';
 import { MemoryMeter } from './memory-meter.ts';
-
-/** What a hand-off says of the listener that a socket came from. */
-export const LISTENER_LABELS = { amqp: 'a', redis: 'r' } as const;
-export type Listener = keyof typeof LISTENER_LABELS;
 
 /** What a reload gives every thread. */
 export interface Update {
   readonly changes: Partial<Settings>;
+  readonly tls: TlsOptions | undefined;
 }
 
 export interface MainApi {
@@ -47,22 +47,44 @@ export interface LinkEnds {
   readonly doorbell: SharedArrayBuffer;
 }
 
-export interface WorkerSetup {
-  readonly index: number;
+/** The memory that the main thread and the workers all use. */
+export interface SharedMemory {
+  readonly diskSpace: SharedArrayBuffer;
+  readonly memoryGauge: SharedArrayBuffer;
+  readonly board: SharedArrayBuffer;
+  /** Indexed by worker. */
+  readonly counters: readonly SharedArrayBuffer[];
+  /** How many connections each worker has. The acceptor adds and the workers subtract. */
+  readonly loads: Int32Array;
+}
+
+export function createSharedMemory(settings: Settings): SharedMemory {
+  return {
+    diskSpace: createDiskSpace(),
+    memoryGauge: createMemoryGauge(settings.workers + 1),
+    board: Board.create(settings).memory,
+    counters: Array.from({ length: settings.workers }, () => createCounters()),
+    loads: new Int32Array(new SharedArrayBuffer(settings.workers * Int32Array.BYTES_PER_ELEMENT)),
+  };
+}
+
+/** What is the same for every worker. */
+export interface CommonSetup extends SharedMemory {
+  /** With the ports that the listeners got. */
   readonly settings: Settings;
+  readonly tls: TlsOptions | undefined;
   readonly partitionCount: number;
   /** The stored catalog's. */
   readonly nextQueueId: number;
+  readonly handoffPath: string;
+}
+
+export interface WorkerSetup extends CommonSetup {
+  readonly index: number;
   readonly arena: ArenaMemory;
   /** Indexed by the other worker. */
   readonly links: LinkEnds[];
   readonly feed: { readonly memory: SharedArrayBuffer; readonly port: MessagePort };
-  readonly handoffPath: string;
-  readonly diskSpace: SharedArrayBuffer;
-  readonly memoryGauge: SharedArrayBuffer;
-  readonly board: SharedArrayBuffer;
-  /** How many connections each worker has. The acceptor adds and the workers subtract. */
-  readonly loads: Int32Array;
 }
 
 /** The main thread reports as the one after the last worker. */

@@ -8,21 +8,16 @@ import { LOG_LEVELS } from '../config/settings.ts';
 import { Board } from '../pubsub/board.ts';
 import { systemClock } from '../queue/clock.ts';
 import { Arena } from '../shared-memory/arena.ts';
+import { Counters } from '../shared-memory/counters.ts';
 import { Doorbell } from '../shared-memory/doorbell.ts';
 import { localDisk } from '../storage/disk.ts';
 import type { JobRunner } from '../storage/jobs.ts';
+import type { Log } from '../transport/context.ts';
+import { Lobby } from '../transport/lobby.ts';
 import { Engine } from './engine.ts';
 import { Rpc } from './rpc.ts';
 import { receiveSockets } from './socket-handoff.ts';
-import {
-  LISTENER_LABELS,
-  type MainApi,
-  openDiskSpace,
-  openLinks,
-  openMemoryMeter,
-  type WorkerApi,
-  type WorkerSetup,
-} from './wiring.ts';
+import { type MainApi, openDiskSpace, openLinks, openMemoryMeter, type WorkerApi, type WorkerSetup } from './wiring.ts';
 
 const MEASURE_MS = 250;
 
@@ -32,6 +27,10 @@ const arena = new Arena(setup.arena);
 const catalog = new Catalog();
 const feed = new FeedReader(setup.feed.memory, setup.feed.port, catalog);
 const memory = openMemoryMeter(setup.memoryGauge, index, settings);
+const connectionClosed = (): void => void Atomics.sub(loads, index, 1);
+const log: Log = (level, fields, message) => {
+  if (LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(settings.logLevel)) main.tell('log', level, fields, message);
+};
 
 const engine: Engine = new Engine({
   index,
@@ -42,6 +41,7 @@ const engine: Engine = new Engine({
   space: openDiskSpace(setup.diskSpace, settings),
   memory,
   board: new Board(setup.board),
+  counters: new Counters(setup.counters[index]),
   clock: systemClock,
   arena,
   catalog,
@@ -52,19 +52,16 @@ const engine: Engine = new Engine({
   runJob: ((name, input) => main.call('runJob', name, input)) as JobRunner,
   damaged: (what, queue) => main.tell('damaged', what, queue),
   connectionCount: () => loads.reduce((sum, load) => sum + load),
-  connectionClosed: () => void Atomics.sub(loads, index, 1),
-  log(level, fields, message) {
-    if (LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(settings.logLevel)) main.tell('log', level, fields, message);
-  },
+  connectionClosed,
+  log,
 });
+const lobby = new Lobby({ settings, clock: systemClock, log }, engine.front, connectionClosed);
+lobby.useTls(setup.tls);
 
 const api: WorkerApi = {
   async open() {
     await engine.open();
-    const { amqp, resp } = engine.front;
-    await receiveSockets(setup.handoffPath, index, (open, label) =>
-      (label === LISTENER_LABELS.redis ? resp : amqp).accept(open),
-    );
+    await receiveSockets(setup.handoffPath, index, (open, label) => lobby.accept(open, label));
   },
   start() {
     // The message path is many small functions, and takes a quarter less time when V8 may inline more of them. Set
@@ -75,8 +72,9 @@ const api: WorkerApi = {
     setInterval(() => memory.measure(), MEASURE_MS);
     new Doorbell(links[index].doorbell).listen(engine.requestTurn);
   },
-  reload({ changes }) {
+  reload({ changes, tls }) {
     Object.assign(settings, changes);
+    lobby.useTls(tls);
   },
   quiesce: () => engine.quiesce(),
   disconnect: () => engine.disconnect(),

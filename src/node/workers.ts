@@ -1,19 +1,13 @@
 import { MessageChannel, Worker } from 'node:worker_threads';
 import type { Change } from '../catalog/definitions.ts';
 import { FeedWriter } from '../catalog/feed.ts';
-import type { Settings } from '../config/settings.ts';
 import { createArena } from '../shared-memory/arena.ts';
 import { Doorbell } from '../shared-memory/doorbell.ts';
 import { Rpc } from './rpc.ts';
-import { createLinks, type MainApi, type WorkerApi, type WorkerSetup } from './wiring.ts';
+import { type CommonSetup, createLinks, type MainApi, type WorkerApi, type WorkerSetup } from './wiring.ts';
 
 /** The message path allocates little, so a small young generation costs no speed and saves tens of MiB a worker. */
 const YOUNG_GENERATION_MIB = 12;
-
-export type SharedSetup = Pick<
-  WorkerSetup,
-  'partitionCount' | 'nextQueueId' | 'handoffPath' | 'loads' | 'diskSpace' | 'memoryGauge' | 'board'
->;
 
 /** The worker threads, as the main thread sees them. */
 export class Workers {
@@ -25,7 +19,8 @@ export class Workers {
   private readonly doorbells: Doorbell[];
   private isTerminating = false;
 
-  constructor(settings: Settings, shared: SharedSetup, apiFor: (worker: number) => MainApi) {
+  constructor(common: CommonSetup, apiFor: (worker: number) => MainApi) {
+    const { settings } = common;
     const arena = createArena(settings.arenaBytes, settings.workers);
     const links = createLinks(settings.workers, settings.ringBytes);
     const feeds = links.map(() => new MessageChannel());
@@ -33,7 +28,7 @@ export class Workers {
     this.doorbells = links[0].map((ends) => new Doorbell(ends.doorbell));
     this.threads = links.map((ends, index) => {
       const feed = { memory: this.feed.memory, port: feeds[index].port2 };
-      const setup: WorkerSetup = { index, settings, arena, links: ends, feed, ...shared };
+      const setup: WorkerSetup = { ...common, index, arena, links: ends, feed };
       return new Worker(new URL('./worker.js', import.meta.url), {
         name: `worker-${index}`,
         workerData: setup,

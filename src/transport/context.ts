@@ -6,6 +6,7 @@ import type { Clock } from '../queue/clock.ts';
 import type { Switchboard } from '../queue/wire/switchboard.ts';
 import type { Router } from '../routing/router.ts';
 import type { Arena } from '../shared-memory/arena.ts';
+import type { Counters } from '../shared-memory/counters.ts';
 import type { DiskSpace } from '../storage/disk-space.ts';
 
 export type Log = (level: Exclude<LogLevel, 'silent'>, fields: object, message: string) => void;
@@ -33,6 +34,7 @@ export interface WorkerContext {
   readonly log: Log;
   readonly space: DiskSpace;
   readonly memory: Memory;
+  readonly counters: Counters;
   /** Over all workers. */
   connectionCount(): number;
   /** Moves records and writes sockets now, instead of when all waiting input has been read. */

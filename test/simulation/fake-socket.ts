@@ -70,14 +70,6 @@ export class FakeSocket extends EventEmitter {
     });
   }
 
-  setNoDelay() {
-    return this;
-  }
-
-  setKeepAlive() {
-    return this;
-  }
-
   cork() {}
 
   uncork() {}

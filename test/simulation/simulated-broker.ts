@@ -8,6 +8,7 @@ import { makePartitionFolders, openDataFolder } from '../../src/node/data-folder
 import { Engine } from '../../src/node/engine.ts';
 import { Board } from '../../src/pubsub/board.ts';
 import { Arena } from '../../src/shared-memory/arena.ts';
+import { Counters } from '../../src/shared-memory/counters.ts';
 import { LinkReader, LinkWriter } from '../../src/shared-memory/link.ts';
 import { createRing, Ring } from '../../src/shared-memory/ring.ts';
 import type { Disk } from '../../src/storage/disk.ts';
@@ -171,6 +172,7 @@ export class SimulatedBroker {
       space: this.openSpace(),
       memory: { isAlarmed: false, gathered() {}, claim: () => true, release() {}, mayLoad: () => true },
       board: this.board,
+      counters: new Counters(),
       clock: life,
       arena: this.arenas[index],
       catalog,
