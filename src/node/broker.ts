@@ -14,7 +14,7 @@ import { makePartitionFolders, openDataFolder } from './data-folder.ts';
 import { lockFolder } from './folder-lock.ts';
 import type { Logger } from './logger.ts';
 import { Monitor } from './monitor.ts';
-import { Pool } from './pool.ts';
+import { Services } from './services.ts';
 import { HandoffServer } from './socket-handoff.ts';
 import { createSharedMemory, openDiskSpace, openMemoryMeter } from './wiring.ts';
 import { Workers } from './workers.ts';
@@ -37,7 +37,6 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
   const acceptor = cleanups.add(new Acceptor(shared.loads, settings), (it) => it.close());
   const clientPorts = await acceptor.open(log);
   const handoff = cleanups.add(await HandoffServer.open(settings.workers), (it) => it.close());
-  const pool = cleanups.add(new Pool(Math.ceil(settings.workers / 2)), (it) => it.close());
   const space = openDiskSpace(shared.diskSpace, settings);
   const memory = openMemoryMeter(shared.memoryGauge, settings.workers, settings);
   const monitor = cleanups.add(new Monitor(memory, space, log), (it) => it.stop());
@@ -66,16 +65,8 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
     nextQueueId: snapshot.nextQueueId,
     handoffPath: handoff.path,
   };
-  const workers: Workers = new Workers(setup, (worker) => ({
-    edit: (edit) => authority.edit(edit, worker),
-    async runJob(name, input) {
-      const { result, damage } = await pool.run(name, input);
-      if (damage !== undefined) monitor.damaged(damage, undefined);
-      return result;
-    },
-    damaged: (what, queue) => monitor.damaged(what, queue),
-    log: (level, fields, message) => log[level](fields, message),
-  }));
+  const services = cleanups.add(new Services(settings, authority, monitor, log), (it) => it.close());
+  const workers: Workers = new Workers(setup, (worker) => services.apiFor(worker));
   cleanups.add(workers, (it) => it.terminate());
   await space.persist(() => makePartitionFolders(localDisk, dataDir, authority.partitionCount));
   await authority.open();

@@ -1,30 +1,38 @@
 import type { Piscina } from 'piscina';
-import type { JobInput, JobName, JobOutcome } from '../storage/jobs.ts';
 
 const IDLE_MS = 10_000;
 const YOUNG_GENERATION_MIB = 3;
 
 /** Threads for long jobs. None exists, and the library is not even loaded, until there is one. */
-export class Pool {
+export class Pool<Job, Result> {
   private piscina: Promise<Piscina> | undefined;
+  private isClosed = false;
 
-  constructor(private readonly maxThreads: number) {}
+  /** `entry` is a module of this folder whose default export runs a job. */
+  constructor(
+    private readonly entry: string,
+    private readonly maxThreads: number,
+  ) {}
 
-  async run(name: JobName, input: JobInput<JobName>): Promise<JobOutcome> {
-    this.piscina ??= import('piscina').then(({ Piscina }) => {
-      const filename = new URL('./pool-jobs.js', import.meta.url).href;
-      return new Piscina({
-        filename,
-        minThreads: 0,
-        maxThreads: this.maxThreads,
-        idleTimeout: IDLE_MS,
-        resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MIB },
-      });
-    });
-    return (await this.piscina).run({ name, input });
+  /** A job that `close` cuts off never settles: whoever waits for it is being stopped too. */
+  async run(job: Job): Promise<Result> {
+    this.piscina ??= import('piscina').then(
+      ({ Piscina }) =>
+        new Piscina({
+          filename: new URL(this.entry, import.meta.url).href,
+          minThreads: 0,
+          maxThreads: this.maxThreads,
+          idleTimeout: IDLE_MS,
+          resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MIB },
+        }),
+    );
+    return (await this.piscina)
+      .run(job)
+      .catch((error) => (this.isClosed ? new Promise(() => {}) : Promise.reject(error)));
   }
 
   async close(): Promise<void> {
+    this.isClosed = true;
     await (await this.piscina)?.destroy();
   }
 }

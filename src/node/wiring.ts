@@ -1,6 +1,8 @@
 /** What the main thread and a worker share, and what each may ask of the other. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MessageChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
+import type { Doorkeeper } from '../auth/doorkeeper.ts';
+import { createSeats } from '../auth/seats.ts';
 import type { Edit } from '../catalog/editor.ts';
 import type { Settings } from '../config/settings.ts';
 import { Board } from '../pubsub/board.ts';
@@ -26,6 +28,8 @@ export interface Update {
 
 export interface MainApi {
   edit(edit: Edit): Promise<boolean>;
+  verify: Doorkeeper['verify'];
+  hashPassword: Doorkeeper['hash'];
   runJob(name: JobName, input: JobInput<JobName>): Promise<JobResult<JobName> | undefined>;
   damaged(what: string, queue: string): void;
   log: Log;
@@ -52,6 +56,7 @@ export interface SharedMemory {
   readonly diskSpace: SharedArrayBuffer;
   readonly memoryGauge: SharedArrayBuffer;
   readonly board: SharedArrayBuffer;
+  readonly seats: SharedArrayBuffer;
   /** Indexed by worker. */
   readonly counters: readonly SharedArrayBuffer[];
   /** How many connections each worker has. The acceptor adds and the workers subtract. */
@@ -63,6 +68,7 @@ export function createSharedMemory(settings: Settings): SharedMemory {
     diskSpace: createDiskSpace(),
     memoryGauge: createMemoryGauge(settings.workers + 1),
     board: Board.create(settings).memory,
+    seats: createSeats(),
     counters: Array.from({ length: settings.workers }, () => createCounters()),
     loads: new Int32Array(new SharedArrayBuffer(settings.workers * Int32Array.BYTES_PER_ELEMENT)),
   };

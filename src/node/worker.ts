@@ -2,6 +2,8 @@
 
 import { setFlagsFromString } from 'node:v8';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { Logins } from '../auth/logins.ts';
+import { Seats } from '../auth/seats.ts';
 import { Catalog } from '../catalog/catalog.ts';
 import { FeedReader } from '../catalog/feed.ts';
 import { LOG_LEVELS } from '../config/settings.ts';
@@ -42,6 +44,8 @@ const engine: Engine = new Engine({
   memory,
   board: new Board(setup.board),
   counters: new Counters(setup.counters[index]),
+  logins: new Logins(catalog, settings, (attempt) => main.call('verify', attempt).finally(() => feed.catchUp())),
+  seats: new Seats(setup.seats),
   clock: systemClock,
   arena,
   catalog,

@@ -1,3 +1,5 @@
+import type { Logins } from '../auth/logins.ts';
+import type { Seats } from '../auth/seats.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Edit } from '../catalog/editor.ts';
 import type { LogLevel, Settings } from '../config/settings.ts';
@@ -34,6 +36,8 @@ export interface WorkerContext {
   readonly log: Log;
   readonly space: DiskSpace;
   readonly memory: Memory;
+  readonly logins: Logins;
+  readonly seats: Seats;
   readonly counters: Counters;
   /** Over all workers. */
   connectionCount(): number;

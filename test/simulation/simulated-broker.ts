@@ -1,6 +1,8 @@
 // What src/node/ does with threads, done with tasks: the real engines, links and catalog in one process's life.
 
 import { pack, unpack } from 'msgpackr';
+import { Logins } from '../../src/auth/logins.ts';
+import { createSeats, Seats } from '../../src/auth/seats.ts';
 import { Authority } from '../../src/catalog/authority.ts';
 import { Catalog } from '../../src/catalog/catalog.ts';
 import { loadSettings } from '../../src/config/load.ts';
@@ -40,6 +42,7 @@ export class SimulatedBroker {
   isJobReading = false;
   readonly sockets: FakeSocket[] = [];
   private readonly settings;
+  private readonly seats = new Seats(createSeats());
   private readonly arenaMemory;
   private readonly arenas: Arena[];
   private readonly board: Board;
@@ -172,6 +175,8 @@ export class SimulatedBroker {
       space: this.openSpace(),
       memory: { isAlarmed: false, gathered() {}, claim: () => true, release() {}, mayLoad: () => true },
       board: this.board,
+      logins: new Logins(catalog, this.settings, async () => undefined),
+      seats: this.seats,
       counters: new Counters(),
       clock: life,
       arena: this.arenas[index],
