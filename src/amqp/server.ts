@@ -1,6 +1,7 @@
+import type { Socket } from 'node:net';
 import type { QueueEntry } from '../catalog/entities.ts';
 import { AmqpError } from '../codec/errors.ts';
-import { FlushedSet as ConnectionSet, type OpenSocket } from '../transport/connection-set.ts';
+import { ConnectionSet, type OpenSocket } from '../transport/connection-set.ts';
 import type { WorkerContext } from '../transport/context.ts';
 import { Composer } from './composer.ts';
 import { Connection, type ConnectionHost } from './connection.ts';
@@ -29,7 +30,7 @@ export class AmqpServer extends ConnectionSet<Connection, Outbox> implements Con
     this.nextId += ID_STRIDE;
     this.connections.set(
       id,
-      this.admit(open, (socket) => new Connection(id, socket, this)),
+      this.admit(open, (socket) => new Connection(id, socket as Socket, this)),
     );
   }
 

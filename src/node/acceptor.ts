@@ -37,7 +37,7 @@ export async function listen(
 type Send = (worker: number, socket: net.Socket, label: string) => void;
 
 /** Accepts every connection, and picks the worker that has the fewest. */
-export class SocketAcceptor {
+export class Acceptor {
   private readonly servers: net.Server[] = [];
   /** Connections that came while the broker was recovering. */
   private readonly early: [net.Socket, Listener][] = [];
@@ -90,49 +90,4 @@ export class SocketAcceptor {
   }
 }
 
-type PlainSend = (worker: number, socket: net.Socket, listener: 'amqp' | 'redis') => void;
-
-/** Accepts every connection, and picks the worker that has the fewest. */
-export class Acceptor {
-  private readonly servers: net.Server[] = [];
-  /** Connections that came while the broker was recovering. */
-  private readonly early: [net.Socket, 'amqp' | 'redis'][] = [];
-  private send: PlainSend | undefined;
-
-  constructor(
-    private readonly loads: Int32Array,
-    private readonly maxConnections: number,
-  ) {}
-
-  get connectionCount(): number {
-    return this.loads.reduce((sum, load) => sum + load, this.early.length);
-  }
-
-  /** Returns the port. */
-  listen(listener: 'amqp' | 'redis', host: string, port: number, log: Logger): Promise<number> {
-    const server = net.createServer({ pauseOnConnect: true }, (socket) => this.accept(socket, listener));
-    this.servers.push(server);
-    return listen(server, listener, host, port, log);
-  }
-
-  start(send: PlainSend): void {
-    this.send = send;
-    for (const [socket, listener] of this.early.splice(0)) this.accept(socket, listener);
-  }
-
-  close(): void {
-    for (const server of this.servers) server.close();
-    for (const [socket] of this.early.splice(0)) socket.destroy();
-  }
-
-  private accept(socket: net.Socket, listener: 'amqp' | 'redis'): void {
-    if (this.connectionCount >= this.maxConnections + REFUSAL_SLOTS) socket.destroy();
-    else if (this.send === undefined) this.early.push([socket, listener]);
-    else {
-      const loads = Array.from(this.loads);
-      const worker = loads.indexOf(Math.min(...loads));
-      Atomics.add(this.loads, worker, 1);
-      this.send(worker, socket, listener);
-    }
-  }
-}
+export { Acceptor as SocketAcceptor };

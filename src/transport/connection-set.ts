@@ -1,4 +1,3 @@
-import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Timer } from '../queue/clock.ts';
 import { Region } from '../shared-memory/region.ts';
@@ -39,10 +38,13 @@ export interface Member {
 }
 
 /** One worker's connections of one protocol, their outputs that wait for the end of the turn, and their timers. */
-export abstract class ConnectionSet<C extends Member> {
+export abstract class ConnectionSet<C extends Member, Output> {
   readonly members = new Set<C>();
+  /** Roughly how much all outputs hold. */
+  pendingBytes = 0;
+  private unflushed: Output[] = [];
   /** How many sockets the latest flush wrote to. */
-  protected flushedCount = 0;
+  private flushedCount = 0;
   private readonly waiting = new Set<C>();
   private retryTimer: Timer | undefined;
   private tickTimer: Timer | undefined;
@@ -53,6 +55,20 @@ export abstract class ConnectionSet<C extends Member> {
     readonly worker: WorkerContext,
     private readonly closed: () => void,
   ) {}
+
+  needsFlush(output: Output): void {
+    if (this.unflushed.push(output) === 1) this.worker.switchboard.requestTurn();
+  }
+
+  /** Writes every socket that has something waiting, once. */
+  flush(): void {
+    const outputs = this.unflushed;
+    if (outputs.length === 0) return;
+    this.unflushed = [];
+    this.pendingBytes = 0;
+    this.flushedCount = outputs.length;
+    this.write(outputs);
+  }
 
   /** Has `retry` called, again and again, until it returns true. */
   stalled(connection: C): void {
@@ -93,15 +109,17 @@ export abstract class ConnectionSet<C extends Member> {
     timer.cancel();
   }
 
+  protected abstract write(outputs: Output[]): void;
+
   protected abstract sayGoodbye(connection: C): void;
 
-  protected admit(open: OpenSocket, create: (socket: Socket) => C): C {
+  protected admit(open: OpenSocket, create: (socket: Duplex) => C): C {
     const callback = (sizeBytes: number): boolean => {
       const readsOn = connection.read(readBuffer, sizeBytes);
       if (readsOn && sizeBytes >= BULK_READ_BYTES && this.flushedCount <= FEW_SOCKETS) this.worker.turn();
       return readsOn;
     };
-    const connection = create(open({ buffer: readBuffer.bytes, callback }) as Socket);
+    const connection = create(open({ buffer: readBuffer.bytes, callback }));
     this.members.add(connection);
     this.tickTimer ??= this.worker.clock.setTimer(TICK_MS, this.onTimer);
     if (this.whenEmpty !== undefined) connection.destroy();
@@ -119,23 +137,4 @@ export abstract class ConnectionSet<C extends Member> {
   };
 }
 
-export abstract class FlushedSet<C extends Member, Output> extends ConnectionSet<C> {
-  pendingBytes = 0;
-  private unflushed: Output[] = [];
-
-  needsFlush(output: Output): void {
-    if (this.unflushed.push(output) === 1) this.worker.switchboard.requestTurn();
-  }
-
-  /** Writes every socket that has something waiting, once. */
-  flush(): void {
-    const outputs = this.unflushed;
-    if (outputs.length === 0) return;
-    this.unflushed = [];
-    this.pendingBytes = 0;
-    this.flushedCount = outputs.length;
-    this.write(outputs);
-  }
-
-  protected abstract write(outputs: Output[]): void;
-}
+export { ConnectionSet as FlushedSet };
