@@ -1,6 +1,10 @@
+import type { Choices } from '../config/choices.ts';
 import { keys } from '../config/keys.ts';
 import { complete, readSources } from '../config/load.ts';
 import { printable } from '../config/printable.ts';
+import type { Settings } from '../config/settings.ts';
+import { StartupError } from '../config/startup-error.ts';
+import { expiryOf, readTlsFiles } from '../transport/tls-files.ts';
 import type { ConfigOptions } from './config.ts';
 import { printExplained } from './config-lines.ts';
 
@@ -9,6 +13,7 @@ export function check({ config, json }: ConfigOptions): number {
   const choices = readSources({ file: config, env: process.env });
   const settings = complete(choices);
   const { problems, warnings, origins, written } = choices;
+  if (problems.length === 0) checkNamedFiles(settings, choices);
   const chosen = keys
     .filter(({ field }) => field in origins)
     .map(({ field, path, variable }) => ({
@@ -30,4 +35,16 @@ export function check({ config, json }: ConfigOptions): number {
     }
   }
   return ok ? 0 : 1;
+}
+
+function checkNamedFiles(settings: Settings, { problems, warnings }: Choices): void {
+  try {
+    const tls = readTlsFiles(settings);
+    if (tls !== undefined && expiryOf(tls).getTime() < Date.now()) {
+      warnings.push(`tls.cert: ${settings.tlsCertFile} expired at ${expiryOf(tls).toISOString()}`);
+    }
+  } catch (error) {
+    if (!(error instanceof StartupError)) throw error;
+    problems.push(error.message);
+  }
 }

@@ -16,10 +16,12 @@ export class Choices {
   readonly warnings: string[] = [];
 
   choose(key: Key, value: unknown, origin: string): void {
-    const { success, data } = this.check(key.schema, value, origin, key.isSecret);
+    // A private key may be pasted in place of its path.
+    const isSecret = key.isSecret || (typeof value === 'string' && value.includes('PRIVATE KEY'));
+    const { success, data } = this.check(key.schema, value, origin, isSecret);
     if (success) Object.assign(this.values, { [key.field]: data });
     this.origins[key.field] = origin;
-    this.written[key.field] = key.isSecret ? HIDDEN : value;
+    this.written[key.field] = isSecret ? HIDDEN : value;
   }
 
   /** Makes the paths chosen so far absolute. */

@@ -8,9 +8,6 @@ import { nearest } from './spelling.ts';
 
 type Table = Record<string, unknown>;
 
-/** A line that names a secret, or is no key or section at all, and so may be the rest of one. */
-const MAY_BE_SECRET = /secret|pass|^(?!\s*\[)[^=]*=*\W*$/i;
-
 export function readConfigFile(file: string, choices: Choices): void {
   let text = '';
   try {
@@ -66,8 +63,14 @@ function explainSyntax(error: TomlError, text: string): string {
     invisible === undefined
       ? 'write each key once, as key = value, with text, sizes and durations in "straight quotes" and comments after #'
       : `retype the invisible character U+${invisible.toString(16).toUpperCase().padStart(4, '0')}`;
-  const place = MAY_BE_SECRET.test(line) ? '' : ` at \`${line.trim()}\``;
+  const place = isFitToShow(line) ? ` at \`${line.trim()}\`` : '';
   return `not valid TOML (${reason})${place}: ${fix}`;
+}
+
+/** Any other line may hold a secret: under its own key, under a misspelt one, or as the rest of a broken line. */
+function isFitToShow(line: string): boolean {
+  const name = /^\s*(?:\w+\.)?(\w+)/.exec(line)?.[1] ?? '';
+  return /^\s*\[/.test(line) || isRuleKey(name) || keys.some((key) => key.name === name && !key.isSecret);
 }
 
 function explainUnknownSection(name: string, likely: string | undefined): string {

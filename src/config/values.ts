@@ -100,10 +100,9 @@ export const text: z.ZodString = z
   .min(1, { error: 'give a value, or leave the key out', abort: true })
   .regex(/^\P{Cc}*$/u, { error: "remove the control character, or use 'single quotes' around a backslash" });
 
-export const path: z.ZodType<string> = text.refine(
-  (path) => !/^(~|\$)/.test(path),
-  'write the path in full, as ~ and $NAME are not expanded',
-);
+export const path: z.ZodType<string> = text
+  .refine((path) => !/^(~|\$)/.test(path), 'write the path in full, as ~ and $NAME are not expanded')
+  .refine((value) => !value.includes('-----BEGIN'), 'give the path of the file, not its text');
 
 /** Taken as it is: spaces may be part of it. */
 export const secret: z.ZodType<string> = z.string('write text in quotes').min(1, 'give a value, or leave the key out');

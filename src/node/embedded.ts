@@ -44,11 +44,18 @@ function load({ config = '', ...options }: Options, scratch: string): Loaded {
     options.definitions = file;
   }
   const choices = new Choices();
-  Object.assign(choices.values, { amqpPort: 0, httpPort: 0, metricsPort: 0, workers: 1, dataDir: join(scratch, 'data') });
+  Object.assign(choices.values, {
+    amqpPort: 0,
+    httpPort: 0,
+    metricsPort: 0,
+    workers: 1,
+    dataDir: join(scratch, 'data'),
+  });
   readConfigText(config, 'config', choices);
   for (const [name, value] of Object.entries(options)) {
     if (Object.hasOwn(FIELDS, name)) choices.choose(keyOf(FIELDS[name as keyof typeof FIELDS]), value, name);
-    else choices.problems.push(`unknown option ${name}: the options are ${Object.keys(FIELDS).join(', ')}, config, onLog`);
+    else
+      choices.problems.push(`unknown option ${name}: the options are ${Object.keys(FIELDS).join(', ')}, config, onLog`);
   }
   if ((choices.values.amqpPort ?? choices.values.amqpTlsPort) === undefined) {
     choices.problems.push('an embedded broker needs amqp_port or amqp_tls_port');
@@ -81,6 +88,7 @@ async function run(options: Options): Promise<void> {
   const log = createLogger(settings.logLevel, { write: (line) => report({ log: line }) });
   for (const warning of warnings) log.warn(warning);
   const broker = await startBroker(settings, log);
+  log.info({ ...broker.ports, dataDir: settings.dataDir }, 'ready');
   report({ ready: addressesOf(settings, broker.ports) });
   const failure = broker.failed.then((error) => Promise.reject(error));
   await Promise.race([failure, stopping.then(() => broker.stop())]);

@@ -7,7 +7,7 @@
  */
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdir, readdir, rename, rm, symlink } from 'node:fs/promises';
+import { chmod, mkdir, readdir, rename, rm, symlink } from 'node:fs/promises';
 import net from 'node:net';
 import { join, resolve } from 'node:path';
 import { StartupError } from '../config/startup-error.ts';
@@ -83,6 +83,7 @@ async function contend(folder: string, name: string, listener: net.Server): Prom
   await mkdir(bid, { mode: 0o700 });
   try {
     await once(listener.listen(join(bid, name)), 'listening');
+    await chmod(join(bid, name), 0o600);
     while (!(await succeeds(rename(bid, lock), ['ENOTEMPTY', 'EEXIST']))) {
       for (const holder of await readdir(lock)) {
         const probe = await dial(join(lock, holder));

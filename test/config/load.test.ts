@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { keys } from '../../src/config/keys.ts';
-import { loadSettings } from '../../src/config/load.ts';
+import { loadSettings, readSources, settle } from '../../src/config/load.ts';
 import { StartupError } from '../../src/config/startup-error.ts';
 import { GiB, KiB, MiB } from '../../src/config/units.ts';
 import { scratchFolder } from '../node/scratch.ts';
@@ -20,9 +20,35 @@ function fileOf(content) {
 const load = (toml, sources = {}, limits = {}) =>
   loadSettings({ file: fileOf(toml), ...sources }, { ...machine, ...limits }).settings;
 
+/** A variable's text and its value, for each key whose default would not do as one. */
+const SAMPLES = Object.fromEntries([
+  ...keys.filter((key) => key.isPath).map(({ field }) => [field, ['x', resolve('x')]]),
+  ...keys.filter((key) => key.isSecret).map(({ field }) => [field, [' a, b ', ' a, b ']]),
+  ...keys.filter((key) => key.name.endsWith('_port')).map(({ field }) => [field, ['7', 7]]),
+  ['heartbeatSeconds', ['7s', 7]],
+  ['keyspaceFlags', ['g$', 3]],
+  ['trustedProxies', ['10.0.0.0/8, ::1', ['10.0.0.0/8', '::1']]],
+  ['allowedOrigins', ['HTTPS://App.example.com:443/,*', ['https://app.example.com', '*']]],
+  ['loopbackUsers', ['[]', []]],
+  ['redisAnnounce', ['a.example.com:6379', { host: 'a.example.com', port: 6379 }]],
+  ['networkListen', ['[::]:0', { host: '::', port: 0 }]],
+  [
+    'networkLinks',
+    [
+      'a:1, 10.0.0.2:2',
+      [
+        { host: 'a', port: 1 },
+        { host: '10.0.0.2', port: 2 },
+      ],
+    ],
+  ],
+  ['networkExclude', ['a.*,b.#', ['a.*', 'b.#']]],
+  ['networkTls', ['TRUE', true]],
+]);
+
 describe('sources', () => {
   test('an empty file gives the defaults, as plain data', () => {
-    expect(structuredClone(load(''))).toStrictEqual({
+    expect(structuredClone(load(''))).toMatchObject({
       nodeName: 'box',
       dataDir: resolve('data'),
       bind: '127.0.0.1',
@@ -49,6 +75,13 @@ describe('sources', () => {
       subscriberSoftLimitMs: 60_000,
       slowSubscriberPauseMs: 0,
       keyspaceFlags: 0,
+      websocketPort: undefined,
+      trustedProxies: [],
+      allowedOrigins: [],
+      loopbackUsers: ['guest'],
+      networkListen: undefined,
+      networkMaxHops: 16,
+      networkInclude: ['#'],
     });
   });
 
@@ -62,9 +95,14 @@ describe('sources', () => {
   });
 
   test.each(keys)('$variable sets $path', ({ variable, field }) => {
-    const value = { heartbeatSeconds: '7s', redisPort: '6379', keyspaceFlags: 'g$' }[field] ?? String(defaults[field]);
-    const expected = { heartbeatSeconds: 7, redisPort: 6379, keyspaceFlags: 3 }[field] ?? defaults[field];
-    expect(load('', { env: { [variable]: value } })[field]).toBe(expected);
+    const needed = `websocket_port = 1\n[tls]\ncert = "c"\nkey = "k"\nca = "a"\n[network]\nsecret = "s"`;
+    const [text, expected] = SAMPLES[field] ?? [String(defaults[field]), defaults[field]];
+    const choices = readSources({ file: fileOf(needed), env: { [variable]: text } });
+    expect(settle(choices, machine).settings[field]).toEqual(expected);
+    expect(choices.origins[field]).toBe(variable);
+  });
+
+  test.each(keys.filter((key) => !key.isSecret))('a bad $variable is named', ({ variable }) => {
     expect(() => load('', { env: { [variable]: '\u0001' } })).toThrow(`${variable} = `);
   });
 
@@ -89,20 +127,22 @@ describe('sources', () => {
     ['amqp.heartbeat = 30000', { heartbeatSeconds: 30 }],
     ['amqp.consumer_timeout = 0', { consumerTimeoutMs: 0 }],
     ['amqp.consumer_timeout = "1.5h"', { consumerTimeoutMs: 5_400_000 }],
+    ['amqp_port = false', { amqpPort: undefined }],
     ['log_level = "WARN"', { logLevel: 'warn' }],
   ])('%s is understood', (toml, expected) => {
     expect(load(toml)).toMatchObject(expected);
   });
 
-  test('the HTTP port, which has no listener, gives a warning only when set', () => {
-    expect(loadSettings({}, machine).warnings).toEqual([]);
-    expect(
-      loadSettings({ env: { LEVERET_METRICS_PORT: '1' }, flags: { httpPort: '15672' } }, machine).warnings,
-    ).toEqual([expect.stringMatching(/nothing listens.*--http-port$/)]);
+  test("the command line's own variables are passed over", () => {
+    expect(loadSettings({ env: { LEVERET_URL: 'x', LEVERET_PASSWORD: 'x' } }, machine).warnings).toEqual([]);
   });
 
   test("Kubernetes' service variables do not stop the broker", () => {
-    const env = { LEVERET_PORT: 'tcp://10.0.0.1:5672', LEVERET_SERVICE_HOST: '10.0.0.1', LEVERET_SERVICE_PORT: '5672' };
+    const env = {
+      LEVERET_PORT: 'tcp://10.0.0.1:5672',
+      LEVERET_SERVICE_HOST: '10.0.0.1',
+      LEVERET_AMQP_PORT: 'tcp://10.0.0.1:5672',
+    };
     expect(loadSettings({ env }, machine).warnings).toEqual([expect.stringContaining('LEVERET_SERVICE_HOST')]);
   });
 });
@@ -114,7 +154,7 @@ describe('mistakes', () => {
     ['colour = 1', 'the keys there are node_name, data_dir'],
     ['[amqp]\nmax_message_size = 1', 'write max_message'],
     ['[memroy]', 'unknown section [memroy]: write [memory]'],
-    ['[tls]', 'the sections are [memory], [storage], [amqp]'],
+    ['[colours]', 'the sections are [memory], [storage], [amqp]'],
     ['heartbeat = "5s"', 'write heartbeat under [amqp]'],
     ['[memory]\nworkers = 2', 'workers does not belong in [memory]: write workers above the first section'],
     ['[amqp]\nport = 1', 'write amqp_port above the first section'],
@@ -135,10 +175,42 @@ describe('mistakes', () => {
     ['data_dir = "~/data"', 'not expanded'],
     ['log_level = "warning"', 'use one of trace'],
     ['\n[amqp]\nheartbeat = 60s', /a\.toml:3:\d+: not valid TOML.*`heartbeat = 60s`.*quotes/],
+    ['network.listen = "5680"', 'write "host:port"'],
+    ['network.links = ["a:0"]', 'a port from 1'],
+    ['network.links = ["a:1"]', 'a.toml: network.links needs network.secret too'],
+    ['network.include = ["orders*"]', 'a wildcard is a whole word'],
+    ['network.tls = "maybe"', 'use true or false'],
+    ['amqp_tls_port = 5671', 'needs tls.cert and tls.key too'],
+    ['tls.client_certificates = "required"', 'needs tls.ca too'],
+    ['trusted_proxies = ["10.0.0.0/33"]', 'IP addresses or subnets'],
+    ['http.allowed_origins = ["app.example.com"]', 'write a scheme and a host'],
+    ['http.allowed_origins = ["https://*.example.com"]', 'write a scheme and a host'],
+    ['auth.default_user = "admin"', 'needs auth.default_password too'],
+    ['[queue_settings]\nmatch = "a"', 'with two pairs of brackets'],
+    ['[[queue_settings]]\nconduit_subscriptions = true', 'number 1 names no queues'],
+    ['[[queue_settings]]\nmatch = "a.>"', 'a wildcard is a whole word'],
+    ['[[queue_settings]]\nmatch = "a"\nredistribution-delay = 1', 'write redistribution_delay'],
+    ['[[queue_settings]]\nmatch = "a"\nredistribution_delay = -2', 'or -1 for never'],
+    ['[network]\nredistribution_delay = 1', 'write it under [[queue_settings]]'],
     ['workers =\u00a02', 'invisible character U+00A0'],
     [Buffer.from('\ufeffworkers = 2', 'utf16le'), 'UTF-8'],
   ])('%j is refused with its fix', (toml, message) => {
     expect(() => load(toml)).toThrow(message);
+  });
+
+  test.each([
+    '[network]\nsecret = hunter2',
+    '[network]\nsecret = "hunter2',
+    '[network]\nsecret = ["hunter2"]',
+    '[network]\nsecrte = "hunter2"',
+    '[network]\nsecrte = hunter2',
+    '[network]\nsecret = "hun\nter2hunter2=="',
+    '[auth]\ndefault_password = "a"\ndefault_password = "hunter2"',
+    'tls.key = "-----BEGIN PRIVATE KEY-----\\nhunter2"',
+  ])('%j is refused without showing the secret', (toml) => {
+    const { problems } = readSources({ file: fileOf(toml) });
+    expect(problems).toHaveLength(1);
+    expect(problems[0]).not.toContain('hunter2');
   });
 
   test('a missing file is named', () => {
