@@ -70,6 +70,15 @@ export class Lane implements Backlog {
     return taken;
   }
 
+  /** A copy to take from, which does not see later changes. */
+  cursor(): Lane {
+    const copy = new Lane();
+    copy.fresh = this.fresh.cursor();
+    copy.returned = this.returned?.cursor();
+    copy.deliveredBelow = this.deliveredBelow;
+    return copy;
+  }
+
   restore(seq: number, count: number): void {
     this.returned ??= new Requeued();
     this.returned.add(seq, count);

@@ -13,6 +13,11 @@ const RETRY_MS = 1;
 /** What rewriting and routing a message costs beyond its bytes, out of a turn's budget. */
 const MOVE_COST = 16 * 1024;
 
+/** Takes over the original once its copy has been dealt with. */
+export interface MoveListener {
+  moved(seq: number, wasRefused: boolean): void;
+}
+
 /**
  * Moves messages from a queue to wherever an exchange routes them: it publishes a copy, and settles the original only
  * when the copy is confirmed. A crash in between repeats the message, and never loses it.
@@ -23,7 +28,7 @@ export class Mover implements PublishListener {
   private readonly credit = new PublishCredit();
   private readonly publisher: Publisher;
   /** The originals of the copies in flight, in the order of the copies' tags. */
-  private readonly sources: { readonly queue: Queue; readonly seq: number }[] = [];
+  private readonly sources: { readonly queue: Queue; readonly seq: number; readonly listener?: MoveListener }[] = [];
   private confirmedTag = 0;
 
   constructor(
@@ -51,12 +56,12 @@ export class Mover implements PublishListener {
     return this.router.routeTo(route.queues.filter(isAllowed));
   }
 
-  /** Sends `parts` along the route, in place of the queue's message `seq`. */
-  move(queue: Queue, seq: number, route: Route): void {
+  /** Sends `parts` along the route, in place of the queue's message `seq`. Without a listener, that is then finished. */
+  move(queue: Queue, seq: number, route: Route, listener?: MoveListener): void {
     const offset = route.legs.length > 0 ? this.parts.store(this.arena, this.clock.now()) : 0;
     queue.host.budget -= MOVE_COST + this.parts.sizeBytes * 4;
     this.parts.close();
-    this.sources.push({ queue, seq });
+    this.sources.push({ queue, seq, listener });
     this.publisher.publish(route, 0, this.arena.allocated, offset);
   }
 
@@ -68,13 +73,14 @@ export class Mover implements PublishListener {
     return this.publisher.drain();
   }
 
-  /** A copy that a full queue refused is dropped, as that queue's overflow setting asks. */
-  confirmed(tag: number): void {
-    for (const { queue, seq } of this.sources.splice(0, tag - this.confirmedTag)) {
-      queue.finish(seq, 1);
-      if (queue.deadLetters !== undefined) queue.deadLetters.movedCount++;
+  confirmed(tag: number, refused: readonly number[]): void {
+    let refusedCount = 0;
+    for (const { queue, seq, listener } of this.sources.splice(0, tag - this.confirmedTag)) {
+      const wasRefused = ++this.confirmedTag === refused[refusedCount];
+      if (wasRefused) refusedCount++;
+      if (listener === undefined) queue.finish(seq, 1);
+      else listener.moved(seq, wasRefused);
     }
-    this.confirmedTag = tag;
   }
 
   returned(): void {

@@ -13,16 +13,16 @@ export class PairHeap {
     return this.items[1];
   }
 
+  copy(): PairHeap {
+    const copy = new PairHeap();
+    copy.size = this.size;
+    copy.items = this.items.slice(0, this.size * 2);
+    return copy;
+  }
+
   push(key: number, value: number): void {
     if (this.size * 2 === this.items.length) this.resize(Math.max(8, Math.ceil(this.size * 1.5)));
-    let index = this.size++;
-    while (index > 0) {
-      const parent = (index - 1) >> 1;
-      if (this.precedes(parent, key, value)) break;
-      this.move(parent, index);
-      index = parent;
-    }
-    this.set(index, key, value);
+    this.raise(this.size++, key, value);
   }
 
   pop(): void {
@@ -38,6 +38,29 @@ export class PairHeap {
       if (!this.precedes(child, key, value)) break;
       this.move(child, index);
       index = child;
+    }
+    this.set(index, key, value);
+  }
+
+  /** Takes out the pair with this value, if there is one. It may look at every pair. */
+  remove(value: number): boolean {
+    const { items, size } = this;
+    let index = 0;
+    while (index < size && items[index * 2 + 1] !== value) index++;
+    if (index === size) return false;
+    this.raise(index, -Infinity, value);
+    this.pop();
+    return true;
+  }
+
+  /** Puts a pair at `start`, or as far above it as it belongs. */
+  private raise(start: number, key: number, value: number): void {
+    let index = start;
+    while (index > 0) {
+      const parent = (index - 1) >> 1;
+      if (this.precedes(parent, key, value)) break;
+      this.move(parent, index);
+      index = parent;
     }
     this.set(index, key, value);
   }

@@ -1,9 +1,11 @@
 import type { QueueEntry } from '../catalog/entities.ts';
 import type { Arena } from '../shared-memory/arena.ts';
+import { Counters, InRow, RowState, Total } from '../shared-memory/counters.ts';
 import { DamageError } from '../storage/batch.ts';
 import { type MessageStore, NOT_LOGGED } from '../storage/message-store.ts';
 import type { PartitionStorage } from '../storage/partition-storage.ts';
 import type { Clock, Timer } from './clock.ts';
+import { equip } from './features/equipment.ts';
 import { Intake } from './intake.ts';
 import type { Mover } from './mover.ts';
 import { Queue, type QueueHost } from './queue.ts';
@@ -27,6 +29,7 @@ export type QueueEvent = 'new' | 'del' | 'expired' | 'evicted';
 export interface PartitionContext {
   readonly arena: Arena;
   readonly clock: Clock;
+  readonly counters?: Counters;
   readonly mover: Mover;
   requestTurn(): void;
   /** Asks the catalog to drop the queue. `remove` follows. */
@@ -40,6 +43,7 @@ export class Partition implements QueueHost {
   readonly store: MessageStore;
   readonly arena: Arena;
   readonly clock: Clock;
+  readonly counters: Counters;
   readonly mover: Mover;
   readonly intake: Intake;
   readonly sweeper = new Sweeper((work) => this.postpone(work));
@@ -51,7 +55,7 @@ export class Partition implements QueueHost {
   private ackPause: Timer | undefined;
   private scheduled: Queue[] = [];
   private readonly postponed: (() => void)[] = [];
-  /** How many queues have ever been retired. A set that was checked at this count has only live queues. */
+  /** Counts the queues that have been retired or changed. A set that was checked at this count is up to date. */
   private retiredCount = 0;
   /** Retired queues that have had a message withheld, and that the catalog still has. */
   private readonly missed = new Set<Queue>();
@@ -63,6 +67,7 @@ export class Partition implements QueueHost {
     this.store = storage.store;
     this.arena = context.arena;
     this.clock = context.clock;
+    this.counters = context.counters ?? new Counters();
     this.mover = context.mover;
     this.intake = new Intake(this.store);
   }
@@ -71,6 +76,16 @@ export class Partition implements QueueHost {
     const queue = new Queue(entry, this);
     this.queues.set(entry.handle, queue);
     return queue;
+  }
+
+  /** Has the queue follow its entry's options, which a policy has changed. */
+  reconfigure(entry: QueueEntry): void {
+    const queue = this.queues.get(entry.handle) as Queue;
+    queue.options = entry.options;
+    equip(queue);
+    this.singles.delete(entry.handle);
+    this.retiredCount++;
+    this.schedule(queue);
   }
 
   /**
@@ -97,6 +112,7 @@ export class Partition implements QueueHost {
   }
 
   announce(event: QueueEvent, queue: Queue): void {
+    if (event !== 'evicted') queue.row.countTotal(event === 'new' ? Total.queuesCreated : Total.queuesDeleted, 1);
     this.context.announce(event, queue.entry);
   }
 
@@ -113,12 +129,12 @@ export class Partition implements QueueHost {
     return set;
   }
 
-  /** The set without the queues that have been retired since it was made. */
+  /** The set without the queues that have been retired since it was made, and true to the options of the others. */
   live(set: QueueSet): QueueSet {
     if (set.retiredCount === this.retiredCount) return set;
     set.retiredCount = this.retiredCount;
     const retired = set.queues.filter((queue) => queue.whenGone !== undefined);
-    if (retired.length === 0) return set;
+    if (retired.length === 0 && set.takesRuns === set.queues.every((queue) => queue.takesRuns)) return set;
     for (const queue of retired) if (this.queues.get(queue.entry.handle) === queue) this.missed.add(queue);
     const queues = set.queues.filter((queue) => queue.whenGone === undefined);
     return new QueueSet(queues, this.retiredCount);
@@ -154,6 +170,7 @@ export class Partition implements QueueHost {
     if (!(error instanceof DamageError)) throw error;
     if (queue.damage !== undefined) return;
     queue.damage = error.message;
+    if (queue.row.get(InRow.state) === RowState.RUNNING) queue.row.set(InRow.state, RowState.STOPPED);
     this.cancelConsumers(queue);
     this.context.damaged(error.message, queue.entry);
   }
@@ -261,6 +278,7 @@ export class Partition implements QueueHost {
       consumer.table[consumer.slot] = undefined;
       consumer.to.notice(consumer.slot, Notice.CANCELLED);
     }
+    queue.countConsumers();
   }
 
   private shut(queue: Queue): void {

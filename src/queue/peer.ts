@@ -1,5 +1,6 @@
 import { describe } from '../catalog/definitions.ts';
 import type { ReplyName } from '../codec/errors.ts';
+import { InRow } from '../shared-memory/counters.ts';
 import type { Region } from '../shared-memory/region.ts';
 import { Consumer } from './consumer.ts';
 import type { Partition } from './partition.ts';
@@ -134,6 +135,8 @@ export class Peer implements PartitionInbox {
         return DONE;
       case 'cancel':
         return this.cancel(partition, this.consumers[call.slot] as Consumer);
+      case 'isActive':
+        return { result: this.consumers[call.slot]?.isBenched === false };
       case 'purge':
         return { result: queue.purge() };
       case 'delete':
@@ -149,6 +152,7 @@ export class Peer implements PartitionInbox {
     const consumer = new Consumer(queue, this.to, this.consumers, request, request.creditBytes);
     this.consumers[request.slot] = consumer;
     queue.rota.add(consumer);
+    queue.countConsumers();
     this.adjust(consumer, request, window);
     return DONE;
   }
@@ -168,6 +172,7 @@ export class Peer implements PartitionInbox {
     const { queue } = consumer;
     this.consumers[consumer.slot] = undefined;
     queue.rota.remove(consumer);
+    queue.countConsumers();
     queue.lease?.renew();
     if (queue.rota.members.size > 0) partition.schedule(queue);
     return DONE;
@@ -179,10 +184,12 @@ export class Peer implements PartitionInbox {
     const lane = queue.fetchable();
     if (lane === 'later') return false;
     if (lane === undefined) {
+      queue.row.count(InRow.gotEmpty, 1);
       this.to.reply(callId, { result: 'empty' });
       return true;
     }
     const { first: seq, isRedelivery: isRedelivered } = lane;
+    queue.countOut(noAck ? InRow.gotNoAck : InRow.got, 1, isRedelivered, noAck);
     queue.take(lane, 1);
     if (!noAck) queue.groups?.fetched(seq);
     queue.expiry?.sweep();

@@ -1,23 +1,26 @@
+import { SYSTEM_VHOST } from '../catalog/definitions.ts';
 import type { QueueEntry } from '../catalog/entities.ts';
 import type { QueueOptions } from '../catalog/queue-options.ts';
 import { EXPIRING, PRIORITY_MASK, sizeOf, traitsOf } from '../codec/message.ts';
 import type { Arena } from '../shared-memory/arena.ts';
+import { type Counters, InRow, type QueueRow } from '../shared-memory/counters.ts';
 import type { Region } from '../shared-memory/region.ts';
 import type { StoredQueue } from '../storage/checkpoint.ts';
 import { type MessageStore, NOT_LOGGED } from '../storage/message-store.ts';
 import type { Residence } from '../storage/page.ts';
 import type { Clock, Timer } from './clock.ts';
 import type { Consumer } from './consumer.ts';
-import { Backflow } from './features/backflow.ts';
-import { DeadLetters } from './features/dead-letters.ts';
+import type { Backflow } from './features/backflow.ts';
+import type { DeadLetters } from './features/dead-letters.ts';
 import type { DeathReason } from './features/death-history.ts';
 import { Delay } from './features/delay.ts';
+import { dropLeftovers, equip } from './features/equipment.ts';
 import { Expiry } from './features/expiry.ts';
-import { Groups } from './features/groups.ts';
-import { Lease } from './features/lease.ts';
-import { LengthLimit } from './features/length-limit.ts';
+import type { Groups } from './features/groups.ts';
+import type { Lease } from './features/lease.ts';
+import type { LengthLimit } from './features/length-limit.ts';
 import { createBacklog } from './features/priorities.ts';
-import { Returns } from './features/returns.ts';
+import type { Returns } from './features/returns.ts';
 import type { Backlog, Lane } from './lane.ts';
 import type { Mover } from './mover.ts';
 import { Rota } from './rota.ts';
@@ -27,14 +30,13 @@ import { Outcome } from './wire/to-partition.ts';
 /** What handling one message costs beyond its bytes, out of a turn's budget. */
 const MESSAGE_COST = 64;
 const MEMORY_RETRY_MS = 20;
-/** A shorter TTL could pass on the way to a waiting consumer, so each message is handed over as it arrives. */
-const MIN_TTL_FOR_RUNS_MS = 1000;
 
 /** What a queue needs of its partition. */
 export interface QueueHost {
   readonly store: MessageStore;
   readonly arena: Arena;
   readonly clock: Clock;
+  readonly counters: Counters;
   readonly mover: Mover;
   readonly sweeper: Sweeper;
   /** What is left of this turn's work, in bytes. */
@@ -55,29 +57,32 @@ export interface QueueHost {
  * channel that holds it), held by a feature, or settled.
  */
 export class Queue {
-  readonly options: QueueOptions;
+  options: QueueOptions;
+  readonly row: QueueRow;
   readonly logId: number;
   readonly backlog: Backlog;
   readonly rota: Rota;
   /** False if a feature must look at each message as it arrives. */
-  readonly takesRuns: boolean;
+  takesRuns = true;
   /** True if it matters whether new messages went straight to a consumer, or had to wait. */
-  readonly deliversOnArrival: boolean;
+  deliversOnArrival = false;
   readyCount = 0;
   isScheduled = false;
   /** Defined from the moment that the queue is being deleted: what waits for the catalog to say so. */
   whenGone: (() => void)[] | undefined;
   /** Defined once the queue has been stopped for want of a message that cannot be read. */
   damage: string | undefined;
-  readonly limit: LengthLimit | undefined;
-  readonly deadLetters: DeadLetters | undefined;
-  readonly returns: Returns | undefined;
-  readonly groups: Groups | undefined;
-  readonly backflow: Backflow | undefined;
-  readonly lease: Lease | undefined;
+  limit: LengthLimit | undefined;
+  deadLetters: DeadLetters | undefined;
+  returns: Returns | undefined;
+  groups: Groups | undefined;
+  backflow: Backflow | undefined;
+  lease: Lease | undefined;
   readonly delay: Delay | undefined;
   /** Made when first needed, since any message can bring an expiration. */
   expiry: Expiry | undefined;
+  /** True while a feature that a policy has taken away still has messages to see to. */
+  hasLeftovers = false;
   private timer: Timer | undefined;
   private wakeAtMs = Infinity;
 
@@ -85,22 +90,14 @@ export class Queue {
     readonly entry: QueueEntry,
     readonly host: QueueHost,
   ) {
-    const { options } = entry;
+    const { options, definition } = entry;
+    this.row = host.counters.addQueue(definition.id, definition.isDelayStore || definition.vhost === SYSTEM_VHOST);
     this.options = options;
-    this.logId = entry.isStored ? entry.definition.id : NOT_LOGGED;
+    this.logId = entry.isStored ? definition.id : NOT_LOGGED;
     this.backlog = createBacklog(options.maxPriority);
     this.rota = new Rota(options.hasSingleActiveConsumer);
-    this.limit = LengthLimit.of(this);
-    this.deadLetters = DeadLetters.of(this);
-    this.returns = Returns.of(this);
-    this.groups = options.hasGroups ? new Groups(this) : undefined;
-    this.backflow = Backflow.of(this);
-    this.lease = Lease.of(this);
-    this.delay = entry.definition.isDelayStore ? new Delay(this) : undefined;
-    this.expiry = options.messageTtlMs === undefined ? undefined : new Expiry(this);
-    const hasShortTtl = (options.messageTtlMs ?? Infinity) < MIN_TTL_FOR_RUNS_MS;
-    this.takesRuns = (this.limit === undefined || options.overflow === 'drop-head') && !hasShortTtl;
-    this.deliversOnArrival = this.limit !== undefined || options.maxPriority > 0;
+    this.delay = definition.isDelayStore ? new Delay(this) : undefined;
+    equip(this);
   }
 
   /** Every lane with ready messages, and perhaps some without. */
@@ -115,6 +112,7 @@ export class Queue {
       lane.deliveredBelow = deliveredBelow;
       this.readyCount += runs.size;
     }
+    this.row.set(InRow.ready, this.readyCount);
     this.returns?.recover(stored.returns);
     if (stored.hasExpiring) this.expectExpirations();
     this.host.schedule(this);
@@ -125,6 +123,7 @@ export class Queue {
     // What came back is dropped before the run is counted, or the run would go with it.
     if (this.limit?.isOverfilled) this.limit.enforce();
     this.backlog.laneFor(priority).fresh.push(seq, count);
+    this.row.count(InRow.enqueued, count);
     this.entered(seq, count);
     if (this.deliversOnArrival) this.deliverWithinLimit();
   }
@@ -144,6 +143,7 @@ export class Queue {
     if (traits & EXPIRING) this.expectExpirations();
     const lane = this.backlog.laneFor(traits & PRIORITY_MASK);
     lane.fresh.push(seq, 1);
+    this.row.count(InRow.enqueued, 1);
     this.entered(seq, 1);
     if (taker !== undefined) this.serve(taker, lane);
     if (this.limit !== undefined) this.deliverWithinLimit();
@@ -158,7 +158,9 @@ export class Queue {
     this.deliverWithinLimit();
     this.expiry?.sweep();
     this.deadLetters?.forward();
+    this.limit?.measure();
     this.lease?.check();
+    if (this.hasLeftovers) dropLeftovers(this);
   }
 
   /** The lane whose first message has waited longest, or has the highest priority. */
@@ -212,10 +214,24 @@ export class Queue {
     }
     consumer.creditBytes -= sizeBytes;
     host.budget -= sizeBytes + count * MESSAGE_COST;
+    this.countOut(consumer.noAck ? InRow.deliveredNoAck : InRow.delivered, count, isRedelivery, consumer.noAck);
     this.take(lane, count);
     if (consumer.noAck) this.finish(seq, count);
     else consumer.unacked += count;
     return true;
+  }
+
+  /** Comes before `take`, so that a reader on another thread never finds messages neither ready nor unacked. */
+  countOut(flow: number, count: number, isRedelivery: boolean, noAck: boolean): void {
+    const { row } = this;
+    row.count(flow, count);
+    if (isRedelivery) row.count(InRow.redelivered, count);
+    if (!noAck) row.adjust(InRow.unacked, count);
+  }
+
+  /** Follows every change to the rota's members. */
+  countConsumers(): void {
+    this.row.set(InRow.consumers, this.rota.members.size);
   }
 
   /** The message as its consumer is to see it, in the store's `region`. */
@@ -229,6 +245,7 @@ export class Queue {
     this.limit?.count(lane.first, count, -1);
     lane.take(count);
     this.readyCount -= count;
+    this.row.set(InRow.ready, this.readyCount);
   }
 
   /** Hears from a channel what became of deliveries. */
@@ -237,6 +254,8 @@ export class Queue {
     else if (outcome === Outcome.DISCARDED) this.discard(seq, count, 'rejected');
     else if (this.returns === undefined) this.restore(seq, count);
     else this.returns.add(seq, count, outcome === Outcome.REJECTED);
+    if (outcome === Outcome.ACKED) this.row.count(InRow.acked, count);
+    this.row.adjust(InRow.unacked, -count);
   }
 
   /** Makes delivered messages ready again, in their old places. */
@@ -254,7 +273,7 @@ export class Queue {
 
   /** Ends messages that are not ready, as dead letters if the queue has somewhere to send them. */
   discard(seq: number, count: number, reason: DeathReason): void {
-    if (this.deadLetters === undefined) this.finish(seq, count);
+    if (this.deadLetters === undefined || this.options.deadLetterExchange === undefined) this.finish(seq, count);
     else {
       this.groups?.release(seq, count);
       this.deadLetters.add(seq, count, reason);
@@ -273,6 +292,7 @@ export class Queue {
     const count = this.readyCount + (this.returns?.purge() ?? 0);
     for (const lane of this.lanes) this.host.sweeper.add(this, lane);
     this.readyCount = 0;
+    this.row.set(InRow.ready, 0);
     this.limit?.reset();
     return count;
   }
@@ -284,6 +304,7 @@ export class Queue {
     this.delay?.purge();
     this.deadLetters?.purge();
     this.timer?.cancel();
+    this.host.counters.removeQueue(this.row);
   }
 
   /** Has `dispatch` called at this time or sooner. */
@@ -300,6 +321,7 @@ export class Queue {
 
   private entered(seq: number, count: number): void {
     this.readyCount += count;
+    this.row.set(InRow.ready, this.readyCount);
     this.limit?.count(seq, count, 1);
     if (!this.isScheduled) this.host.schedule(this);
   }

@@ -6,9 +6,12 @@ import { PairHeap } from './pair-heap.ts';
  * and those take a byte or two each. Only the others need the heap.
  */
 export class Requeued {
-  private readonly rising = new Runs();
   private risingEnd = 0;
-  private readonly others = new PairHeap();
+
+  constructor(
+    private readonly rising = new Runs(),
+    private readonly others = new PairHeap(),
+  ) {}
 
   get isEmpty(): boolean {
     return this.rising.size === 0 && this.others.size === 0;
@@ -36,6 +39,11 @@ export class Requeued {
     if (this.isRisingFirst) this.rising.take(count);
     else if (count < others.value) others.replaceTop(others.key + count, others.value - count);
     else others.pop();
+  }
+
+  /** A copy to take from. */
+  cursor(): Requeued {
+    return new Requeued(this.rising.cursor(), this.others.copy());
   }
 
   private get isRisingFirst(): boolean {

@@ -47,10 +47,24 @@ const WORKER_COUNTS = [
   'syncMs',
   'syncedBytes',
   'busyMs',
+  'pubsubPublished',
+  'pubsubDelivered',
+  'pubsubToBrokers',
+  'pubsubFromBrokers',
+  'subscribersCutOff',
+  'redisConnectionsOpened',
+  'redisConnectionsClosed',
 ] as const;
 
 /** `publishers` are the open channels that have published. `ringBytes` are records that wait for this worker. */
-const WORKER_LEVELS = ['publishers', 'unconfirmed', 'ringBytes', 'heapBytes'] as const;
+const WORKER_LEVELS = [
+  'publishers',
+  'unconfirmed',
+  'ringBytes',
+  'heapBytes',
+  'subscriptions',
+  'slowSubscribers',
+] as const;
 
 export const TOTAL_NAMES = [...FLOWS, ...WORKER_COUNTS, ...WORKER_LEVELS] as const;
 export type TotalName = (typeof TOTAL_NAMES)[number];

@@ -1,6 +1,9 @@
 import { PRIORITY_MASK, traitsOf } from '../../codec/message.ts';
+import { InRow } from '../../shared-memory/counters.ts';
 import { PairHeap } from '../pair-heap.ts';
 import type { Queue } from '../queue.ts';
+
+const isNeeded = ({ options }: Queue): boolean => options.maxPriority > 0 || options.maxLengthBytes !== undefined;
 
 /**
  * Requeued messages of a queue that must read each one, for its priority or its size, to take it back. They may be on
@@ -10,11 +13,14 @@ export class Backflow {
   private readonly runs = new PairHeap();
 
   static of(queue: Queue): Backflow | undefined {
-    const { maxPriority, maxLengthBytes } = queue.options;
-    return maxPriority > 0 || maxLengthBytes !== undefined ? new Backflow(queue) : undefined;
+    return queue.backflow ?? (isNeeded(queue) ? new Backflow(queue) : undefined);
   }
 
   private constructor(private readonly queue: Queue) {}
+
+  get isWanted(): boolean {
+    return isNeeded(this.queue);
+  }
 
   get isEmpty(): boolean {
     return this.runs.size === 0;
@@ -22,6 +28,7 @@ export class Backflow {
 
   add(seq: number, count: number): void {
     this.runs.push(seq, count);
+    this.queue.row.adjust(InRow.held, count);
     this.place();
   }
 
@@ -36,6 +43,7 @@ export class Backflow {
       if (runs.value > 1) runs.replaceTop(seq + 1, runs.value - 1);
       else runs.pop();
       queue.putBack(seq, 1, traitsOf(store.region, offset) & PRIORITY_MASK);
+      queue.row.adjust(InRow.held, -1);
     }
   }
 

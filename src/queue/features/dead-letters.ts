@@ -2,13 +2,16 @@ import { textOf } from '../../codec/field-table.ts';
 import { encodeAddress, MAX_AUTOMATIC_DEATHS } from '../../codec/message.ts';
 import { Varints } from '../../codec/varint.ts';
 import { copyKeysOf, openKeysOf } from '../../routing/routing-headers.ts';
+import { InRow, Total } from '../../shared-memory/counters.ts';
+import type { MoveListener } from '../mover.ts';
 import type { Queue } from '../queue.ts';
 import { type DeathReason, recordDeath } from './death-history.ts';
 
 const REASONS: readonly DeathReason[] = ['rejected', 'expired', 'maxlen', 'delivery_limit'];
+const TOTALS = [Total.deadRejected, Total.deadExpired, Total.deadMaxlen, Total.deadDeliveryLimit];
 
 /** Sends the messages that a queue gives up on to its dead-letter exchange, in the order in which they died. */
-export class DeadLetters {
+export class DeadLetters implements MoveListener {
   /** How many have ever died, and of how many the copy has been confirmed. */
   addedCount = 0;
   movedCount = 0;
@@ -17,23 +20,35 @@ export class DeadLetters {
   private count = 0;
   private reason: DeathReason = 'rejected';
   private readonly later = new Varints();
+  private exchange = Buffer.alloc(0);
+  private routingKey: Buffer | undefined;
 
+  /** Those that wait go to the latest exchange that the queue has had. */
   static of(queue: Queue): DeadLetters | undefined {
     const { deadLetterExchange: exchange, deadLetterRoutingKey: key } = queue.options;
-    if (exchange === undefined) return undefined;
-    return new DeadLetters(queue, Buffer.from(exchange), key === undefined ? undefined : Buffer.from(key));
+    if (exchange === undefined) return queue.deadLetters;
+    const deadLetters = queue.deadLetters ?? new DeadLetters(queue);
+    deadLetters.exchange = Buffer.from(exchange);
+    deadLetters.routingKey = key === undefined ? undefined : Buffer.from(key);
+    return deadLetters;
   }
 
-  private constructor(
-    private readonly queue: Queue,
-    private readonly exchange: Buffer,
-    private readonly routingKey: Buffer | undefined,
-  ) {}
+  private constructor(private readonly queue: Queue) {}
+
+  get isWanted(): boolean {
+    return this.queue.options.deadLetterExchange !== undefined;
+  }
+
+  get isEmpty(): boolean {
+    return this.movedCount === this.addedCount;
+  }
 
   add(seq: number, count: number, reason: DeathReason): void {
     if (this.later.sizeBytes === 0 && seq === this.seq + this.count && reason === this.reason) this.count += count;
     else for (const value of [seq, count, REASONS.indexOf(reason)]) this.later.push(value);
     this.addedCount += count;
+    this.queue.row.count(InRow.deadLettered, count);
+    this.queue.row.countTotal(TOTALS[REASONS.indexOf(reason)], count);
     this.queue.host.schedule(this.queue);
   }
 
@@ -42,6 +57,12 @@ export class DeadLetters {
       this.count--;
       this.move(this.seq++, this.reason);
     }
+  }
+
+  /** A copy that a full queue refused is dropped, as that queue's overflow setting asks. */
+  moved(seq: number): void {
+    this.queue.finish(seq, 1);
+    this.movedCount++;
   }
 
   purge(): void {
@@ -83,6 +104,6 @@ export class DeadLetters {
       copyKeysOf(message),
       ({ definition }) => definition.isDelayStore || !visited.includes(definition.name),
     );
-    mover.move(this.queue, seq, route);
+    mover.move(this.queue, seq, route, this);
   }
 }

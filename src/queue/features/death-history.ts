@@ -21,14 +21,36 @@ export interface Death {
   readonly expiration: Uint8Array | undefined;
 }
 
+const MAX_NAME_BYTES = 255;
 const KEPT_FIELDS = ['time', 'exchange', 'routing-keys'];
 
 const bytesField = (value: Uint8Array): FieldValue => ({ type: 'S', value });
 
+function entriesOf(headers: FieldTable | undefined): FieldTable[] {
+  const history = headers?.get('x-death');
+  return history?.type === 'A' ? history.value.flatMap((item) => (item.type === 'F' ? [item.value] : [])) : [];
+}
+
+const nameIn = (field: FieldValue | undefined): Uint8Array | undefined =>
+  field?.type === 'S' && field.value.length <= MAX_NAME_BYTES ? field.value : undefined;
+
+/** Where the message last died, and the address that it had then. Undefined unless the history says all of that. */
+export function lastDeathOf(
+  headers: FieldTable | undefined,
+): { queue: string; exchange: Uint8Array; routingKey: Uint8Array } | undefined {
+  const entry: FieldTable | undefined = entriesOf(headers)[0];
+  const keys = entry?.get('routing-keys');
+  const queue = textOf(entry?.get('queue'));
+  const exchange = nameIn(entry?.get('exchange'));
+  const routingKey = nameIn(keys?.type === 'A' ? keys.value[0] : undefined);
+  return queue === undefined || exchange === undefined || routingKey === undefined
+    ? undefined
+    : { queue, exchange, routingKey };
+}
+
 /** Puts the death first in the history, counting earlier ones of the same queue and reason. Returns the history. */
 export function recordDeath(headers: FieldTable, death: Death): FieldTable[] {
-  const earlier = headers.get('x-death');
-  const entries = earlier?.type === 'A' ? earlier.value.flatMap((item) => (item.type === 'F' ? [item.value] : [])) : [];
+  const entries = entriesOf(headers);
   const isSame = (entry: FieldTable): boolean =>
     textOf(entry.get('queue')) === death.queue && textOf(entry.get('reason')) === death.reason;
   const count = entries.filter(isSame).reduce((sum, entry) => sum + Math.max(1, integerOf(entry.get('count')) ?? 1), 1);

@@ -1,6 +1,7 @@
 import { integerField } from '../../codec/field-table.ts';
 import { arrivalOf, encodeAddress } from '../../codec/message.ts';
 import { copyKeysOf, DELAY_HEADER, delayOf } from '../../routing/routing-headers.ts';
+import { InRow } from '../../shared-memory/counters.ts';
 import { PairHeap } from '../pair-heap.ts';
 import type { Queue } from '../queue.ts';
 
@@ -28,13 +29,35 @@ export class Delay {
     while (batch.length > 0 || this.fillBatch()) {
       if (!queue.host.mover.admits(queue, batch[batch.length - 1])) return;
       this.release(batch.pop() as number);
+      queue.row.adjust(InRow.held, -1);
     }
     if (due.size > 0) queue.wakeAt(due.key + 1);
   }
 
-  purge(): void {
-    for (const seq of this.batch.splice(0)) this.queue.finish(seq, 1);
-    for (; this.due.size > 0; this.due.pop()) this.queue.finish(this.due.value, 1);
+  /** A copy of the due times and numbers of those that are not on their way out yet. */
+  schedule(): PairHeap {
+    return this.due.copy();
+  }
+
+  /** False if the message has gone, or is on its way out. */
+  cancel(seq: number): boolean {
+    if (!this.due.remove(seq)) return false;
+    this.drop(seq);
+    return true;
+  }
+
+  /** Drops up to `most` messages, and returns how many. */
+  purge(most = Infinity): number {
+    const { due, batch } = this;
+    let count = 0;
+    for (; count < most && batch.length > 0; count++) this.drop(batch.pop() as number);
+    for (; count < most && due.size > 0; due.pop(), count++) this.drop(due.value);
+    return count;
+  }
+
+  private drop(seq: number): void {
+    this.queue.finish(seq, 1);
+    this.queue.row.adjust(InRow.held, -1);
   }
 
   /** False if nothing is due. */
@@ -55,6 +78,7 @@ export class Delay {
       if (!queue.mayWorkOn(lane.first)) return false;
       const offset = store.locate(lane.first);
       this.due.push(arrivalOf(store.region, offset) + delayOf(mover.parts.open(store.region, offset)), lane.first);
+      queue.row.adjust(InRow.held, 1);
     }
     return true;
   }

@@ -11,6 +11,15 @@ export class Expiry {
   /** What the last sweep found first in each lane, so that a waiting message is not read from disk again and again. */
   private readonly heads = new WeakMap<Lane, { readonly seq: number; readonly deadlineMs: number }>();
 
+  /** Always a new one, since the deadlines that it remembers depend on the TTL. */
+  static of(queue: Queue): Expiry | undefined {
+    const isPerMessage = queue.expiry?.isPerMessage ?? false;
+    if (queue.options.messageTtlMs === undefined && !isPerMessage) return undefined;
+    const expiry = new Expiry(queue);
+    expiry.isPerMessage = isPerMessage;
+    return expiry;
+  }
+
   constructor(private readonly queue: Queue) {}
 
   dropIfExpired(lane: Lane): boolean {

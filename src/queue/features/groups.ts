@@ -62,10 +62,23 @@ export class Groups {
   /** The owners that may have both room and parked messages. */
   private readonly stirred = new Set<Consumer>();
 
-  constructor(private readonly queue: Queue) {
+  static of(queue: Queue): Groups | undefined {
+    return queue.groups ?? (queue.options.hasGroups ? new Groups(queue) : undefined);
+  }
+
+  private constructor(private readonly queue: Queue) {
     queue.rota.onOffer = (consumer) => {
       if (this.forOwners.get(consumer)?.first !== undefined) this.stirred.add(consumer);
     };
+  }
+
+  /** Once they are not, no further message has a group, and those that were set aside leave as they would have. */
+  get isWanted(): boolean {
+    return this.queue.options.hasGroups;
+  }
+
+  get isEmpty(): boolean {
+    return this.groupsOfOut.size === 0 && this.oldestParked === undefined;
   }
 
   get parked(): Backlog[] {
@@ -84,7 +97,7 @@ export class Groups {
 
   /** True unless the message's group is held up. */
   admits(region: Region, offset: number): boolean {
-    const group = this.find(groupIdOf(region, offset));
+    const group = this.isWanted ? this.find(groupIdOf(region, offset)) : undefined;
     return group === undefined || this.takerOfUnparked(group) !== undefined;
   }
 
@@ -168,6 +181,7 @@ export class Groups {
   }
 
   private groupIdAt(seq: number): string | undefined {
+    if (!this.isWanted) return undefined;
     const { host } = this.queue;
     const offset = host.store.locate(seq);
     host.budget -= LOOKUP_COST;

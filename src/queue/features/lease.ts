@@ -7,8 +7,11 @@ export class Lease {
   private endsAtMs = 0;
   private isEnding = false;
 
+  /** A new length runs from now. */
   static of(queue: Queue): Lease | undefined {
-    return queue.options.expiresMs === undefined ? undefined : new Lease(queue, queue.options.expiresMs);
+    const { expiresMs } = queue.options;
+    if (expiresMs === queue.lease?.lengthMs) return queue.lease;
+    return expiresMs === undefined ? undefined : new Lease(queue, expiresMs);
   }
 
   private constructor(
@@ -30,7 +33,7 @@ export class Lease {
     this.isEnding = true;
     queue.host.afterDeadLetters(queue, () => {
       this.isEnding = false;
-      this.hasExpired = queue.whenGone === undefined && this.hasRunOut();
+      this.hasExpired = queue.lease === this && queue.whenGone === undefined && this.hasRunOut();
       if (this.hasExpired) queue.host.retire(queue);
     });
   }

@@ -1,8 +1,10 @@
 import { bodySizeOf } from '../../codec/message.ts';
+import { InRow } from '../../shared-memory/counters.ts';
 import type { Region } from '../../shared-memory/region.ts';
 import type { Runs } from '../../storage/runs.ts';
 import { PairHeap } from '../pair-heap.ts';
 import type { Queue, QueueHost } from '../queue.ts';
+import { Stocktake } from './stocktake.ts';
 
 /** Dropping more than this, as after a large requeue, is bulk work. */
 const DROPS_AT_ONCE = 1024;
@@ -13,14 +15,19 @@ const ANNOUNCE_EVERY_MS = 1000;
 export class LengthLimit {
   /** True from when messages that come back take the queue over its limit, until it fits again. */
   isOverfilled = false;
+  private maxCount = Infinity;
+  private maxBytes = Infinity;
+  /** Too low for as long as there is a stocktake. */
   private readyBytes = 0;
+  private stocktake: Stocktake | undefined;
   private announcedAtMs = -Infinity;
 
   static of(queue: Queue): LengthLimit | undefined {
     const { maxLength = Infinity, maxLengthBytes = Infinity } = queue.options;
-    return maxLength < Infinity || maxLengthBytes < Infinity
-      ? new LengthLimit(queue, maxLength, maxLengthBytes)
-      : undefined;
+    const isWanted = maxLength < Infinity || maxLengthBytes < Infinity;
+    const limit = queue.limit ?? (isWanted ? new LengthLimit(queue) : undefined);
+    limit?.change(maxLength, maxLengthBytes);
+    return isWanted ? limit : undefined;
   }
 
   /**
@@ -52,11 +59,7 @@ export class LengthLimit {
     }
   }
 
-  private constructor(
-    private readonly queue: Queue,
-    private readonly maxCount: number,
-    private readonly maxBytes: number,
-  ) {}
+  private constructor(private readonly queue: Queue) {}
 
   /** True if the queue turns this new message away. */
   refuses(region: Region, offset: number): boolean {
@@ -95,12 +98,45 @@ export class LengthLimit {
     const { store } = this.queue.host;
     for (let next = seq; next < seq + count; next++) {
       const offset = store.locate(next);
-      this.readyBytes += sign * bodySizeOf(store.region, offset);
+      const sizeBytes = bodySizeOf(store.region, offset);
+      this.readyBytes += sign * sizeBytes;
+      if (sign < 0) this.stocktake?.left(next, sizeBytes);
     }
+    this.showBytes();
   }
 
+  /** Goes on with the stocktake, if there is one. */
+  measure(): void {
+    if (this.stocktake === undefined) return;
+    this.readyBytes += this.stocktake.advance();
+    if (this.stocktake.isDone) this.stocktake = undefined;
+    this.showBytes();
+    if (!this.isExceeded) return;
+    this.isOverfilled = true;
+    this.queue.host.schedule(this.queue);
+  }
+
+  /** No message is ready. */
   reset(): void {
     this.readyBytes = 0;
+    this.stocktake = undefined;
+    this.showBytes();
+  }
+
+  private change(maxCount: number, maxBytes: number): void {
+    const wasCountingBytes = this.maxBytes < Infinity;
+    this.maxCount = maxCount;
+    this.maxBytes = maxBytes;
+    if (!wasCountingBytes || maxBytes === Infinity) this.reset();
+    if (!wasCountingBytes && maxBytes < Infinity && this.queue.readyCount > 0)
+      this.stocktake = new Stocktake(this.queue);
+    this.isOverfilled = this.isExceeded;
+    this.showBytes();
+  }
+
+  private showBytes(): void {
+    const isKnown = this.maxBytes < Infinity && this.stocktake === undefined;
+    this.queue.row.set(InRow.readyBytes, isKnown ? this.readyBytes : Number.NaN);
   }
 
   private announce(): void {

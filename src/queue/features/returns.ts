@@ -1,5 +1,6 @@
 import { integerField } from '../../codec/field-table.ts';
 import { arrivalOf, MessageParts } from '../../codec/message.ts';
+import { InRow } from '../../shared-memory/counters.ts';
 import { ReturnCounts } from '../../storage/return-counts.ts';
 import { PairHeap } from '../pair-heap.ts';
 import type { Queue } from '../queue.ts';
@@ -13,17 +14,25 @@ export class Returns {
   private counts = new ReturnCounts();
   /** Rejected messages that sit out their delay, by when it ends. */
   private readonly resting = new PairHeap();
+  private showsCount = false;
 
   static of(queue: Queue): Returns | undefined {
     const { type, deliveryLimit, retryDelayMs } = queue.options;
     const showsCount = type === 'quorum' || deliveryLimit !== undefined;
-    return showsCount || retryDelayMs !== undefined ? new Returns(queue, showsCount) : undefined;
+    const returns = queue.returns ?? (showsCount || retryDelayMs !== undefined ? new Returns(queue) : undefined);
+    if (returns !== undefined) returns.showsCount = showsCount;
+    return returns;
   }
 
-  private constructor(
-    private readonly queue: Queue,
-    private readonly showsCount: boolean,
-  ) {}
+  private constructor(private readonly queue: Queue) {}
+
+  get isWanted(): boolean {
+    return this.showsCount || this.queue.options.retryDelayMs !== undefined;
+  }
+
+  get isEmpty(): boolean {
+    return this.resting.size === 0;
+  }
 
   /** True while some message may need its count put in. */
   get isMarking(): boolean {
@@ -58,15 +67,17 @@ export class Returns {
     if (runStart < first + length) queue.restore(runStart, first + length - runStart);
   }
 
+  /** A delay that has begun keeps its length, unless the queue no longer has one at all. */
   restoreDue(): void {
     const { queue, resting } = this;
     if (resting.size === 0) return;
-    const nowMs = queue.host.clock.now();
+    const nowMs = queue.options.retryDelayMs === undefined ? Infinity : queue.host.clock.now();
     while (resting.size > 0 && resting.key <= nowMs) {
       const seq = resting.value;
       if (!queue.mayWorkOn(seq)) return;
       resting.pop();
       queue.restore(seq, 1);
+      queue.row.adjust(InRow.held, -1);
     }
     if (resting.size > 0) queue.wakeAt(resting.key);
   }
@@ -93,6 +104,7 @@ export class Returns {
   purge(): number {
     const count = this.resting.size;
     for (; this.resting.size > 0; this.resting.pop()) this.queue.finish(this.resting.value, 1);
+    this.queue.row.adjust(InRow.held, -count);
     return count;
   }
 
@@ -100,6 +112,7 @@ export class Returns {
     const { queue } = this;
     const endsAtMs = queue.host.clock.now() + Math.min(delayMs, queue.options.retryMaxDelayMs) + 1;
     this.resting.push(endsAtMs, seq);
+    queue.row.adjust(InRow.held, 1);
     queue.groups?.suspend(seq);
     queue.wakeAt(endsAtMs);
   }

@@ -36,6 +36,8 @@ export interface Calls {
   /** Also makes a starved consumer try its window again. */
   adjust: { request: ConsumerTerms & { readonly slot: number }; result: true };
   cancel: { request: { readonly slot: number }; result: true };
+  /** False while another is the queue's single active consumer. */
+  isActive: { request: { readonly slot: number }; result: boolean };
   /** The message travels with the reply. */
   get: { request: { readonly noAck: boolean }; result: Fetched | 'empty' };
   purge: { request: object; result: number };

@@ -16,6 +16,10 @@ export class PrefetchWindow {
     return this.admits(Atomics.load(this.counts, USED));
   }
 
+  get limit(): number {
+    return Atomics.load(this.counts, LIMIT);
+  }
+
   /** 0 is no limit. */
   setLimit(limit: number): void {
     Atomics.store(this.counts, LIMIT, limit);
@@ -35,7 +39,7 @@ export class PrefetchWindow {
   }
 
   private admits(used: number): boolean {
-    const limit = Atomics.load(this.counts, LIMIT);
+    const { limit } = this;
     return limit === 0 || used < limit;
   }
 }

@@ -61,6 +61,11 @@ const NONE: readonly number[] = [];
  */
 export class Publisher implements VerdictListener {
   tag = 0;
+  /** Every publish up to this is done with. */
+  doneTag = 0;
+  /** How many messages had no queue: those that were dropped, and those that went back. */
+  droppedCount = 0;
+  returnedCount = 0;
   private readonly id: number;
   private readonly lines: Line[] = [];
   private readonly touched: Line[] = [];
@@ -90,8 +95,8 @@ export class Publisher implements VerdictListener {
       // Credit also bounds the tags in flight, of which a ticket holds only the low bits.
       this.openCost += MESSAGE_COST;
       this.credit.used += MESSAGE_COST;
-      if (flags !== 0)
-        this.listener.returned(flags & MANDATORY ? Verdict.NO_QUEUE : Verdict.NO_CONSUMER, region, offset);
+      if (flags === 0) this.droppedCount++;
+      else this.giveBack(flags & MANDATORY ? Verdict.NO_QUEUE : Verdict.NO_CONSUMER, region, offset);
       return;
     }
     const ticket = ticketOf(this.tag, legs.length, flags);
@@ -153,7 +158,12 @@ export class Publisher implements VerdictListener {
     const earlier = this.misses.get(tag);
     const miss = { count: (earlier?.count ?? 0) + 1, verdict: Math.max(verdict, earlier?.verdict ?? 0) as Verdict };
     if (miss.count < legCountOf(ticket)) this.misses.set(tag, miss);
-    else this.listener.returned(miss.verdict, region, offset);
+    else this.giveBack(miss.verdict, region, offset);
+  }
+
+  private giveBack(verdict: Verdict, region: Region, offset: number): void {
+    this.returnedCount++;
+    this.listener.returned(verdict, region, offset);
   }
 
   private addLine(partition: number): Line {
@@ -175,6 +185,7 @@ export class Publisher implements VerdictListener {
       this.credit.used -= batch.cost;
     }
     if (tag === 0) return;
+    this.doneTag = tag;
     if (this.misses !== undefined)
       for (const missed of this.misses.keys()) if (missed <= tag) this.misses.delete(missed);
     this.listener.confirmed(tag, this.takeRefused(tag));
