@@ -8,17 +8,20 @@ import { fetchMessage } from './fetch.ts';
 import { Publishing } from './publishing.ts';
 import { declareQueue, deleteQueue, purgeQueue } from './queue-methods.ts';
 import type { ChannelScope } from './session.ts';
+import { Tally } from './tally.ts';
 import { Transaction } from './transaction.ts';
 
 /** What the methods of an open channel do. */
 export class ChannelMethods {
   readonly publishing: Publishing;
   readonly consumers: Consumers;
-  private transaction: Transaction | undefined;
+  readonly tally: Tally;
+  transaction: Transaction | undefined;
 
   constructor(private readonly scope: ChannelScope) {
     this.publishing = new Publishing(scope);
     this.consumers = new Consumers(scope);
+    this.tally = new Tally(this.publishing.publisher, scope.session.worker.counters.totals);
   }
 
   publish(message: MessageParts, flags: number): void {
@@ -80,6 +83,7 @@ export class ChannelMethods {
       case 'confirm.select':
         if (this.transaction !== undefined)
           throw new AmqpError('PRECONDITION_FAILED', 'cannot switch from tx to confirm mode');
+        this.tally.report();
         this.publishing.startConfirms();
         return scope.answer(method, { name: 'confirm.select-ok' });
       case 'tx.select':
@@ -107,6 +111,7 @@ export class ChannelMethods {
   async close(): Promise<void> {
     this.transaction?.rollback();
     await Promise.all([this.publishing.publisher.close(), this.consumers.close()]);
+    this.tally.close();
   }
 
   private recover(requeue: boolean): void {

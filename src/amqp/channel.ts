@@ -4,6 +4,7 @@ import { FRAME_BODY, FRAME_HEADER, FRAME_METHOD, FRAME_OVERHEAD_BYTES, FRAME_PRE
 import { decodeMethod } from '../codec/method-codec.ts';
 import { type MethodOf, methodId } from '../codec/methods.ts';
 import { Outcome } from '../queue/wire/to-partition.ts';
+import { Total } from '../shared-memory/counters.ts';
 import { isSame, Region } from '../shared-memory/region.ts';
 import { ChannelMethods } from './channel-methods.ts';
 import { BASIC_PUBLISH, declaredBodyBytes, Incoming } from './incoming.ts';
@@ -43,7 +44,7 @@ export interface ChannelOwner {
 export class Channel {
   readonly incoming: Incoming;
   private readonly scope: ChannelScope;
-  private readonly methods: ChannelMethods;
+  readonly methods: ChannelMethods;
   /** The method being handled, which a close names as its cause. */
   private causeId = 0;
   private task: Promise<void> | undefined;
@@ -59,6 +60,7 @@ export class Channel {
     this.scope = new ChannelScope(number, session);
     this.incoming = new Incoming(session);
     this.methods = new ChannelMethods(this.scope);
+    session.worker.counters.totals[Total.channelsOpened]++;
     this.scope.send({ name: 'channel.open-ok' });
   }
 
@@ -118,12 +120,18 @@ export class Channel {
     return at;
   }
 
+  get isClosing(): boolean {
+    return this.released !== undefined;
+  }
+
   get unackedBytes(): number {
     return this.methods.consumers.deliveries.unacked.sizeBytes;
   }
 
   /** Called regularly. */
   tick(nowMs: number): void {
+    this.methods.tally.report();
+    this.methods.consumers.deliveries.stamp(nowMs);
     if (this.task !== undefined || this.released !== undefined) return;
     try {
       this.methods.consumers.deliveries.checkTimeout(this.number, nowMs);
@@ -180,6 +188,7 @@ export class Channel {
 
   private release(): Promise<void> {
     this.incoming.reset();
+    if (this.released === undefined) this.scope.session.worker.counters.totals[Total.channelsClosed]++;
     this.released ??= this.methods.close();
     return this.released;
   }

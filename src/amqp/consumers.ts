@@ -1,17 +1,20 @@
 import { Arguments } from '../catalog/arguments.ts';
-import { describe, NO_ARGUMENTS, NO_OWNER } from '../catalog/definitions.ts';
+import { DIRECT_REPLY_TO, describe, NO_ARGUMENTS, NO_OWNER } from '../catalog/definitions.ts';
 import type { QueueEntry } from '../catalog/entities.ts';
 import { AmqpError } from '../codec/errors.ts';
-import type { FieldTable } from '../codec/field-table.ts';
+import { encodeTable, type FieldTable } from '../codec/field-table.ts';
 import type { MethodOf } from '../codec/methods.ts';
 import type { Reply } from '../queue/wire/calls.ts';
 import type { Switchboard } from '../queue/wire/switchboard.ts';
 import type { MessageSource } from '../queue/wire/to-connection.ts';
 import { NO_SLOT, Outcome, Wait } from '../queue/wire/to-partition.ts';
 import { Deliveries } from './deliveries.ts';
-import { DIRECT_REPLY_TO, uniqueName } from './queue-methods.ts';
+import { uniqueName } from './queue-methods.ts';
 import { type ChannelScope, resultOf } from './session.ts';
 import { type Subscriber, Subscription } from './subscription.ts';
+
+/** Larger arguments are not kept for listings, since a client could fill the memory with them. */
+const MAX_LISTED_ARGUMENT_BYTES = 1024;
 
 function readPriority(table: FieldTable, queue: QueueEntry): number {
   const args = new Arguments(table, describe('queue', queue.definition));
@@ -24,9 +27,9 @@ function readPriority(table: FieldTable, queue: QueueEntry): number {
 export class Consumers implements Subscriber {
   readonly deliveries: Deliveries;
   private readonly switchboard: Switchboard;
-  private readonly subscriptions = new Map<string, Subscription>();
+  readonly subscriptions = new Map<string, Subscription>();
   /** For consumers yet to come. */
-  private prefetch = 0;
+  prefetch = 0;
   private isFlowing = true;
   /** True while the channel needs to have no delivery on its way. */
   private isHeld = false;
@@ -48,11 +51,14 @@ export class Consumers implements Subscriber {
     const tag = method.consumerTag || uniqueName('amq.ctag-');
     if (this.subscriptions.has(tag)) throw new AmqpError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
     const isForReplies = method.queue === DIRECT_REPLY_TO;
-    const queue = isForReplies ? await this.declareReplyQueue(method) : scope.queue(method.queue);
+    const queue = isForReplies ? await this.declareReplyQueue(method) : scope.readableQueue(method.queue);
     const priority = readPriority(method.arguments, queue);
     const { noAck } = method;
     const subscription = new Subscription(scope.number, tag, queue, noAck, this.prefetch, this, scope.session.worker);
     const exclusive = method.exclusive || isForReplies;
+    subscription.isExclusive = exclusive;
+    const args = method.arguments.size > 0 ? encodeTable(method.arguments) : NO_ARGUMENTS;
+    if (args.length > 0 && args.length <= MAX_LISTED_ARGUMENT_BYTES) subscription.arguments = new Uint8Array(args);
     const request = {
       ...this.termsOf(subscription),
       noAck,
@@ -75,6 +81,21 @@ export class Consumers implements Subscriber {
       switchboard.call(queue, 'consume', request, onReply, this.deliveries.window?.memory);
     });
     resultOf(reply, queue);
+    if (!isForReplies && !scope.session.grant.may('read', queue.definition.name)) this.cancelForbidden();
+  }
+
+  /** Cancels the consumers whose user may no longer read their queue. What they hold can still be settled. */
+  cancelForbidden(): void {
+    if (this.isClosing) return;
+    const { grant, client } = this.scope.session;
+    for (const subscription of this.subscriptions.values()) {
+      const { name } = subscription.queue.definition;
+      if (name === this.scope.replyQueue || grant.may('read', name)) continue;
+      // The notice follows the last delivery, or the client would get one for a consumer that it has forgotten.
+      void this.unsubscribe(subscription).then(() => {
+        if (client.wantsCancelNotices && !this.isClosing) this.sendNotice(subscription.tag);
+      });
+    }
   }
 
   async cancel(method: MethodOf<'basic.cancel'>): Promise<void> {

@@ -5,23 +5,31 @@ import type { WorkerContext } from '../transport/context.ts';
 import type { Delivered } from './subscription.ts';
 import { Unacked } from './unacked.ts';
 
+/** Over half an hour of steady deliveries. Beyond it stamps are merged, which makes a delivery seem younger. */
+const MAX_STAMPS = 8192;
+
 /** Numbers a channel's deliveries, and tells their queues what becomes of them. */
 export class Deliveries {
   readonly unacked = new Unacked<Delivered>();
   /** The limit that all the channel's consumers share, once the client has asked for one. */
   window: PrefetchWindow | undefined;
+  ackedCount = 0;
   private nextTag = 1;
   private outcome: Outcome = Outcome.ACKED;
   /** The partitions that have been told of a settlement since the last `flush`. */
   private readonly unflushed: ToPartition[] = [];
   /** Every tag below `belowTag` was delivered by `timeMs`. Oldest first. */
-  private readonly stamps: { readonly belowTag: number; readonly timeMs: number }[] = [];
+  private stamps: { readonly belowTag: number; readonly timeMs: number }[] = [];
 
   /** `windowOpened` is called when places in the window have been given back. */
   constructor(
     private readonly worker: WorkerContext,
     private readonly windowOpened: () => void,
   ) {}
+
+  get count(): number {
+    return this.nextTag - 1;
+  }
 
   /** Returns the first tag. Without a holder the deliveries need no acknowledgement. */
   add(seq: number, count: number, holder: Delivered | undefined): number {
@@ -33,7 +41,9 @@ export class Deliveries {
 
   settle(tag: number, multiple: boolean, outcome: Outcome): void {
     this.outcome = outcome;
+    const { size } = this.unacked;
     this.unacked.take(tag, multiple, this.report);
+    if (outcome === Outcome.ACKED) this.ackedCount += size - this.unacked.size;
     this.worker.switchboard.requestTurn();
     if (this.window !== undefined) this.windowOpened();
   }
@@ -53,15 +63,26 @@ export class Deliveries {
     return this.worker.switchboard.flush(this.unflushed.splice(0), wait);
   }
 
-  /** Called regularly. Throws if the oldest delivery has gone unacknowledged for too long. */
-  checkTimeout(channel: number, nowMs: number): void {
+  /** Called regularly, so that no delivery needs a time of its own. */
+  stamp(nowMs: number): void {
     const { unacked, stamps } = this;
     unacked.shrink();
     while (stamps.length > 0 && (unacked.size === 0 || stamps[0].belowTag <= unacked.oldestTag)) stamps.shift();
+    if (unacked.size === 0 || stamps.at(-1)?.belowTag === this.nextTag) return;
+    if (stamps.length >= MAX_STAMPS) this.stamps = stamps.filter((_, index) => index % 2 === 0);
+    this.stamps.push({ belowTag: this.nextTag, timeMs: nowMs });
+  }
+
+  /** A time by which an unacked delivery had been made, unless it is newer than the latest stamp. */
+  timeOf(tag: number): number | undefined {
+    return this.stamps.find((stamp) => tag < stamp.belowTag)?.timeMs;
+  }
+
+  /** Follows `stamp`. Throws if the oldest delivery has gone unacknowledged for too long. */
+  checkTimeout(channel: number, nowMs: number): void {
+    const { unacked, stamps } = this;
     const timeoutMs = unacked.oldestHolder?.queue.options.consumerTimeoutMs ?? this.worker.settings.consumerTimeoutMs;
-    if (unacked.size === 0 || timeoutMs === 0) return;
-    if (stamps.at(-1)?.belowTag !== this.nextTag) stamps.push({ belowTag: this.nextTag, timeMs: nowMs });
-    if (nowMs - stamps[0].timeMs < timeoutMs) return;
+    if (unacked.size === 0 || timeoutMs === 0 || nowMs - stamps[0].timeMs < timeoutMs) return;
     throw new AmqpError(
       'PRECONDITION_FAILED',
       `delivery acknowledgement on channel ${channel} timed out. Timeout value used: ${timeoutMs} ms. Set it with consumer_timeout, or x-consumer-timeout on the queue`,

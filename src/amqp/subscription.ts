@@ -1,3 +1,4 @@
+import { NO_ARGUMENTS } from '../catalog/definitions.ts';
 import type { QueueEntry } from '../catalog/entities.ts';
 import type { Receiver } from '../queue/wire/switchboard.ts';
 import { type MessageSource, Notice } from '../queue/wire/to-connection.ts';
@@ -38,6 +39,9 @@ export class Subscription implements Receiver, Recipient, Delivered {
   owedBytes = 0;
   /** How much may be on its way to it. */
   windowBytes: number;
+  /** For listings. The arguments are an encoded table. */
+  isExclusive = false;
+  arguments = NO_ARGUMENTS;
 
   constructor(
     readonly channel: number,

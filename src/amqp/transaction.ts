@@ -36,6 +36,14 @@ export class Transaction {
     private readonly deliveries: Deliveries,
   ) {}
 
+  get messageCount(): number {
+    return this.held.length;
+  }
+
+  get settlementCount(): number {
+    return this.outcomes.size;
+  }
+
   publish(parts: MessageParts, route: Route, flags: number): void {
     const { session } = this;
     const limitBytes = Math.max(MIN_LIMIT_BYTES, LARGEST_MESSAGES * session.worker.settings.maxMessageBytes);

@@ -87,6 +87,16 @@ export class Unacked<H> {
     }
   }
 
+  /** Tells of up to 30 deliveries at a time, with the first of their tags. */
+  forEachBlock(visit: (tag: number, count: number, holder: H) => void): void {
+    for (let block = this.start; block < this.end; block++) {
+      const bits = this.blocks[block * FIELDS + BITS];
+      let count = 0;
+      for (let rest = bits; rest !== 0; rest &= rest - 1) count++;
+      if (count > 0) visit(this.blocks[block * FIELDS + TAG] + lowestBit(bits), count, this.holders[block] as H);
+    }
+  }
+
   /** Gives up memory that a burst needed. */
   shrink(): void {
     if (this.holders.length > 16 + this.size * 16) this.repack();

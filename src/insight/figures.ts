@@ -9,6 +9,7 @@ import {
   Total,
   type TotalName,
 } from '../shared-memory/counters.ts';
+import { perSecond } from './rates.ts';
 import { NO_ROW, WorkerFigures } from './worker-figures.ts';
 
 /** Counts since the broker started or, as rates, for each second of the last few. */
@@ -36,12 +37,6 @@ export interface TotalFigures {
   readonly counts: Totals;
   readonly rates: Totals;
 }
-
-/** Shorter than this, as just after the start, a single message would make a large rate. */
-const LEAST_WINDOW_MS = 1000;
-
-const perSecond = (change: number, windowMs: number): number =>
-  Math.round((change * 100_000) / Math.max(windowMs, LEAST_WINDOW_MS)) / 100;
 
 function flowsOf(fields: Float64Array): Flows {
   return {

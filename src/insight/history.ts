@@ -1,5 +1,6 @@
 import type { QueueEntry } from '../catalog/entities.ts';
 import type { Figures, Flows, Levels, Totals } from './figures.ts';
+import { SAMPLE_MS } from './rates.ts';
 
 export interface Sample<Counts> extends Levels {
   readonly timeMs: number;
@@ -11,7 +12,6 @@ export interface BrokerSample extends Sample<Totals> {
   readonly loads: number[];
 }
 
-export const SAMPLE_MS = 2500;
 const MINUTE_MS = 60_000;
 /** How often a sample is kept, and for how long. */
 const BROKER_TIERS = [

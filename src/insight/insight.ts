@@ -3,7 +3,8 @@ import { describe } from '../catalog/definitions.ts';
 import type { Exchange, QueueEntry } from '../catalog/entities.ts';
 import { AmqpError } from '../codec/errors.ts';
 import { Figures } from './figures.ts';
-import { History, SAMPLE_MS } from './history.ts';
+import { History } from './history.ts';
+import { SAMPLE_MS } from './rates.ts';
 import type {
   BrowsedMessage,
   ChannelReport,
@@ -14,6 +15,7 @@ import type {
   GetRequest,
   HolderReport,
   InsightCalls,
+  Listings,
   MessagePage,
   PageRequest,
   RedriveRequest,
@@ -69,27 +71,26 @@ export class Insight {
   }
 
   connections(scope: Scope = {}): Promise<ConnectionReport[]> {
-    return this.gather((worker) => worker.call('connections', scope));
+    return this.gather('connections', scope);
   }
 
   channels(scope: Scope = {}): Promise<ChannelReport[]> {
-    return this.gather((worker) => worker.call('channels', scope));
+    return this.gather('channels', scope);
   }
 
   consumers(scope: Scope = {}): Promise<ConsumerReport[]> {
-    return this.gather((worker) => worker.call('consumers', scope));
+    return this.gather('consumers', scope);
   }
 
   /** Who has unacked messages, the longest held first. */
   async holders(scope: Scope = {}): Promise<HolderReport[]> {
-    const holders = await this.gather((worker) => worker.call('holders', scope));
+    const holders = await this.gather('holders', scope);
     return holders.sort((a, b) => b.oldestMs - a.oldestMs);
   }
 
   /** Returns how many there were. */
   async closeConnections(scope: Scope, reason: string): Promise<number> {
-    const counts = await Promise.all(this.workers.map((worker) => worker.call('closeConnections', scope, reason)));
-    return counts.reduce((sum, count) => sum + count);
+    return (await this.gather('closings', scope, reason)).length;
   }
 
   get(queue: QueueEntry, request: GetRequest): Promise<FetchedMessage[]> {
@@ -122,7 +123,16 @@ export class Insight {
     return this.workers[this.figures.workerOf(queue)];
   }
 
-  private async gather<T>(ask: (worker: WorkerLine) => Promise<T[]>): Promise<T[]> {
-    return (await Promise.all(this.workers.map(ask))).flat();
+  private async gather<K extends keyof Listings>(kind: K, scope: Scope, closeReason = ''): Promise<Listings[K][]> {
+    const lists = this.workers.map(async (worker) => {
+      let slice = await worker.call('list', kind, scope, closeReason);
+      const { items } = slice;
+      while (slice.cursor !== undefined) {
+        slice = await worker.call('more', slice.cursor);
+        items.push(...slice.items);
+      }
+      return items as Listings[K][];
+    });
+    return (await Promise.all(lists)).flat();
   }
 }

@@ -1,4 +1,5 @@
 /** What the workers tell management, and what it may ask of them. All of it is plain data. */
+import type { Endpoints } from '../transport/endpoints.ts';
 
 export interface ConnectionReport {
   /** Unique in the broker. */
@@ -6,6 +7,8 @@ export interface ConnectionReport {
   /** As in RabbitMQ: `peerHost:peerPort -> host:port`. */
   readonly name: string;
   readonly worker: number;
+  /** Such as `AMQP 0-9-1` or `RESP3`. */
+  readonly protocol: string;
   readonly user: string;
   readonly vhost: string;
   readonly state: 'running' | 'blocked' | 'closing';
@@ -13,6 +16,7 @@ export interface ConnectionReport {
   readonly port: number;
   readonly peerHost: string;
   readonly peerPort: number;
+  readonly endpoints: Endpoints;
   readonly mechanism: string;
   /** An encoded field table. */
   readonly clientProperties: Uint8Array;
@@ -23,6 +27,8 @@ export interface ConnectionReport {
   readonly heartbeatSeconds: number;
   readonly bytesIn: number;
   readonly bytesOut: number;
+  /** For each second since an earlier listing, or since it was opened. */
+  readonly rates: { readonly bytesIn: number; readonly bytesOut: number };
   /** What the socket has not taken yet. */
   readonly pendingBytes: number;
 }
@@ -38,7 +44,7 @@ export interface ChannelPlace {
   readonly number: number;
 }
 
-export interface ChannelCounts {
+export type ChannelCounts = {
   readonly published: number;
   readonly confirmed: number;
   readonly unroutableDropped: number;
@@ -46,7 +52,7 @@ export interface ChannelCounts {
   /** To consumers and by `basic.get`, with or without acks. */
   readonly delivered: number;
   readonly acked: number;
-}
+};
 
 export interface ChannelReport extends ChannelPlace {
   readonly state: 'running' | 'closing';
@@ -60,6 +66,8 @@ export interface ChannelReport extends ChannelPlace {
   readonly uncommitted: number;
   readonly uncommittedAcks: number;
   readonly counts: ChannelCounts;
+  /** For each second since an earlier listing, or since its connection was opened. */
+  readonly rates: ChannelCounts;
 }
 
 export interface ConsumerReport {
@@ -159,13 +167,25 @@ export interface RedriveResult {
   readonly refused: number;
 }
 
+export interface Listings {
+  connections: ConnectionReport;
+  channels: ChannelReport;
+  consumers: ConsumerReport;
+  holders: HolderReport;
+  /** The ids of the connections, each of which is closed as it is listed. */
+  closings: number;
+}
+
+/** A listing comes in slices. The caller must ask for `more` until there is no cursor. */
+export interface Slice {
+  readonly items: unknown[];
+  readonly cursor: number | undefined;
+}
+
 /** One worker's part. A call about a queue goes to the worker that owns it. Each throws only an AmqpError. */
 export interface InsightCalls {
-  connections(scope: Scope): Promise<ConnectionReport[]>;
-  channels(scope: Scope): Promise<ChannelReport[]>;
-  consumers(scope: Scope): Promise<ConsumerReport[]>;
-  holders(scope: Scope): Promise<HolderReport[]>;
-  closeConnections(scope: Scope, reason: string): Promise<number>;
+  list(kind: keyof Listings, scope: Scope, closeReason: string): Promise<Slice>;
+  more(cursor: number): Promise<Slice>;
   get(queueId: number, request: GetRequest): Promise<FetchedMessage[]>;
   browse(queueId: number, request: PageRequest): Promise<MessagePage<BrowsedMessage>>;
   redrive(queueId: number, request: RedriveRequest): Promise<RedriveResult>;
