@@ -11,6 +11,7 @@ export function chooseWorkloads(
   file: string | undefined,
   flags: Fields,
   spoken: readonly Protocol[],
+  startsLeveret: boolean,
 ): Workload[] {
   const workloads = described(names, file, flags);
   const askedFor = names.length > 0 || file || Object.keys(flags).length > 0;
@@ -18,7 +19,11 @@ export function chooseWorkloads(
   if (stranded && askedFor) {
     throw new UsageError(`${stranded.name} needs a broker with a URL that starts with ${stranded.protocol}://`);
   }
-  return workloads.filter(({ protocol }) => spoken.includes(protocol));
+  const linked = workloads.find(({ link }) => link);
+  if (linked && askedFor && !startsLeveret) {
+    throw new UsageError(`${linked.name} starts its own brokers: leave out --leveret and --no-leveret`);
+  }
+  return workloads.filter(({ protocol, link }) => spoken.includes(protocol) && (startsLeveret || !link));
 }
 
 /**

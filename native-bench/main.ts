@@ -1,12 +1,13 @@
 import { CommanderError } from 'commander';
 import { UsageError } from './errors.ts';
 import { type Plan, parsePlan } from './options.ts';
-import { startLeveret } from './own-leveret.ts';
+import { startLeveret, startLinkedPair } from './own-leveret.ts';
 import { writeJson } from './report/json.ts';
 import { printLine } from './report/progress.ts';
-import { LEVERET, type Row } from './report/summary.ts';
+import { LEVERET, LINKED, type Row } from './report/summary.ts';
 import { formatReport } from './report/table.ts';
 import { type Broker, runRounds } from './rounds.ts';
+import type { Workload } from './workload.ts';
 
 const EXIT_FAILED = 1;
 const EXIT_USAGE = 2;
@@ -45,16 +46,23 @@ async function follow(
   const own = serveFlags && (await startLeveret(serveFlags, schedule.timeoutMs));
   const started = own?.endpoints.map((endpoint): Broker => ({ name: LEVERET, endpoint, temporary: true })) ?? [];
   const all = [...started, ...brokers];
-  let badExit: string | undefined;
+  const badExits: (string | undefined)[] = [];
+  const runLinked = async (workload: Workload): Promise<Row[]> => {
+    const { endpoint, upstream, stop } = await startLinkedPair(serveFlags ?? [], schedule.timeoutMs);
+    const pair: Broker = { name: LINKED, endpoint, upstream, temporary: true };
+    return runRounds(workload, [...started, pair], schedule, signal).finally(async () => badExits.push(await stop()));
+  };
   try {
     for (const workload of workloads) {
-      rows.push(...(await runRounds(workload, all, schedule, signal)));
+      if (signal.aborted) break;
+      rows.push(...(await (workload.link ? runLinked(workload) : runRounds(workload, all, schedule, signal))));
       save();
     }
   } finally {
-    badExit = await own?.stop();
+    badExits.push(await own?.stop());
   }
 
+  const badExit = badExits.filter(Boolean).join('\n');
   if (badExit) printLine(badExit);
   if (rows.length > 0) console.log(`\n${formatReport(rows)}`);
   return !badExit && rows.every((row) => row.brokers.every(({ median }) => median));

@@ -43,19 +43,19 @@ export function figuresBetween(start: Reading, end: Reading): Figures {
 
 /** Measures from its creation until `finish`. */
 export class Meter {
-  private readonly brokerPid: number | undefined;
+  private readonly brokerPids: (number | undefined)[];
   private readonly deliveries: () => number;
   private readonly start: Reading;
   private peakRssBytes = 0;
 
-  constructor(brokerPid: number | undefined, deliveries: () => number) {
-    this.brokerPid = brokerPid;
+  constructor(brokerPids: (number | undefined)[], deliveries: () => number) {
+    this.brokerPids = brokerPids;
     this.deliveries = deliveries;
     this.start = this.read();
   }
 
   sampleMemory(): void {
-    this.peakRssBytes = Math.max(this.peakRssBytes, rssBytes(this.brokerPid) ?? 0);
+    this.peakRssBytes = Math.max(this.peakRssBytes, this.total(rssBytes) ?? 0);
   }
 
   finish(latencyMicros?: Histogram): Figures {
@@ -73,14 +73,19 @@ export class Meter {
     };
   }
 
+  private total(measure: (pid: number | undefined) => number | undefined): number | undefined {
+    const sum = this.brokerPids.reduce((sum: number, pid) => sum + (measure(pid) ?? Number.NaN), 0);
+    return Number.isNaN(sum) ? undefined : sum;
+  }
+
   private read(): Reading {
     const { user, system } = process.cpuUsage();
     return {
       seconds: performance.now() / 1000,
       deliveries: this.deliveries(),
       generatorCpuSeconds: (user + system) / 1e6,
-      brokerCpuSeconds: cpuSeconds(this.brokerPid),
-      diskBytes: diskBytes(this.brokerPid),
+      brokerCpuSeconds: this.total(cpuSeconds),
+      diskBytes: this.total(diskBytes),
     };
   }
 }

@@ -82,7 +82,13 @@ export function parsePlan(argv: string[]): Plan {
   const brokers = runningBrokers(flags);
   const spoken = flags.leveret === undefined ? PROTOCOLS : brokers.map(({ endpoint }) => endpoint.protocol);
   return {
-    workloads: chooseWorkloads(command.args, flags.file, Object.fromEntries(fields), spoken),
+    workloads: chooseWorkloads(
+      command.args,
+      flags.file,
+      Object.fromEntries(fields),
+      spoken,
+      flags.leveret === undefined,
+    ),
     schedule: {
       runs: flags.runs,
       measureMs: flags.seconds * 1000,

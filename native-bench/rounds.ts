@@ -11,6 +11,8 @@ import { rowNames, type Workload } from './workload.ts';
 export interface Broker {
   readonly name: string;
   readonly endpoint: Endpoint;
+  /** Where publishers connect, if that is a broker linked to this one. */
+  readonly upstream?: Endpoint;
   /** Its data folder is removed afterwards, so queues left in it do not matter. */
   readonly temporary?: boolean;
 }
@@ -63,13 +65,13 @@ async function runOnce(
   label: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const { endpoint, temporary } = entrant.broker;
+  const { endpoint, upstream, temporary } = entrant.broker;
   const listener: RunListener = {
     onStatus: (phase, perSecond) => showStatus(`${label}: ${phase}${perSecond ? `, ${formatCount(perSecond)}/s` : ''}`),
     onLeftBehind: (problem) => temporary || printLine(`${label}: ${problem}`),
   };
   try {
-    const rows = await new Run(workload, endpoint, timing, listener).perform(signal);
+    const rows = await new Run(workload, endpoint, timing, listener, upstream).perform(signal);
     entrant.runs.push(rows);
     printLine(`${label}: ${rows.map(describe).join(', then ')}`);
   } catch (error) {

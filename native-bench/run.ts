@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from './errors.ts';
 import { AmqpClients } from './load/amqp-clients.ts';
 import type { Clients } from './load/clients.ts';
+import { LinkedTopology } from './load/linked-topology.ts';
 import { RedisClients } from './load/redis-clients.ts';
 import { Routes } from './load/routes.ts';
 import { Topology } from './load/topology.ts';
@@ -34,20 +35,23 @@ export class Run {
   private readonly listener: RunListener;
   private readonly traffic: Traffic;
   /** Redis has nothing to declare. */
-  private readonly topology: Topology | undefined;
+  private readonly topology: Topology | LinkedTopology | undefined;
   private readonly clients: Clients;
-  private readonly brokerPid: number | undefined;
+  private readonly brokerPids: (number | undefined)[];
   private meter: Meter | undefined;
 
-  constructor(workload: Workload, endpoint: Endpoint, timing: Timing, listener: RunListener) {
+  /** With `upstream`, publishers connect there, and all that they send crosses a link to `endpoint`. */
+  constructor(workload: Workload, endpoint: Endpoint, timing: Timing, listener: RunListener, upstream?: Endpoint) {
     const routes = new Routes(workload);
     this.timing = timing;
     this.listener = listener;
     this.traffic = new Traffic(workload, routes);
     const isAmqp = workload.protocol === 'amqp';
-    this.topology = isAmqp ? new Topology(workload, routes, endpoint, timing.timeoutMs) : undefined;
-    this.clients = new (isAmqp ? AmqpClients : RedisClients)(this.traffic, endpoint, timing.timeoutMs);
-    this.brokerPid = listeningPid(endpoint);
+    const here = new Topology(workload, routes, endpoint, timing.timeoutMs);
+    const linked = upstream && new LinkedTopology(workload, routes, upstream, endpoint, timing.timeoutMs);
+    this.topology = isAmqp ? (linked ?? here) : undefined;
+    this.clients = new (isAmqp ? AmqpClients : RedisClients)(this.traffic, endpoint, timing.timeoutMs, upstream);
+    this.brokerPids = (upstream ? [upstream, endpoint] : [endpoint]).map(listeningPid);
   }
 
   /** Gives figures for each of the workload's rows, but only if every message arrived as it should. */
@@ -88,7 +92,7 @@ export class Run {
     await this.until('warming up', (elapsedMs) => elapsedMs >= timing.warmupMs);
 
     traffic.latencyMicros.reset();
-    this.meter = new Meter(this.brokerPid, () => traffic.delivered);
+    this.meter = new Meter(this.brokerPids, () => traffic.delivered);
     await this.until('measuring', (elapsedMs) => elapsedMs >= timing.measureMs || clients.pump.exhausted);
     const figures = this.meter.finish(traffic.latencyMicros);
 
@@ -99,13 +103,13 @@ export class Run {
 
   private async fillAndDrain(): Promise<Figures[]> {
     const { traffic, clients } = this;
-    this.meter = new Meter(this.brokerPid, () => traffic.confirmed);
+    this.meter = new Meter(this.brokerPids, () => traffic.confirmed);
     clients.pump.start();
     await this.until('filling', () => clients.pump.exhausted && traffic.unconfirmed === 0);
     const fill = this.meter.finish();
     clients.pump.stop();
 
-    this.meter = new Meter(this.brokerPid, () => traffic.delivered);
+    this.meter = new Meter(this.brokerPids, () => traffic.delivered);
     await clients.startConsumers();
     await this.until('draining', () => traffic.undelivered === 0);
     return [fill, this.meter.finish()];

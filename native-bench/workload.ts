@@ -39,6 +39,9 @@ export const FIELDS = {
   headers: integer(0, 64).default(0).describe('headers on each message; any also adds a message id and timestamp'),
   unique_keys: toggle.default(false).describe('never repeat a topic routing key'),
   channels_per_connection: integer(1, 2000).default(1).describe('publishers or consumers that share a connection'),
+  link: toggle
+    .default(false)
+    .describe('compare one Leveret with two linked ones: publishers on one, consumers on the other'),
   patterns: integer(0, 1_000_000).default(0).describe('Redis patterns that are subscribed to and never match'),
 };
 
@@ -50,6 +53,7 @@ const AMQP_ONLY = [
   'backlog',
   'headers',
   'channels_per_connection',
+  'link',
 ] as const;
 
 const schema = z.object(FIELDS);

@@ -1,5 +1,6 @@
 import { inLanes } from '../lanes.ts';
 import { Connection } from '../wire/connection.ts';
+import type { Endpoint } from '../wire/endpoint.ts';
 import { Clients, LANES } from './clients.ts';
 import { Consumer } from './consumer.ts';
 import { amqpEncoder } from './encoders.ts';
@@ -13,7 +14,7 @@ export class AmqpClients extends Clients {
     const { traffic, pump } = this;
     const { publishers, queues, consumers, confirms, prefetch } = traffic.workload;
 
-    await this.openChannels(publishers, async (index, connection, channel) => {
+    await this.openChannels(this.upstream, publishers, async (index, connection, channel) => {
       const encode = amqpEncoder(traffic.routes.exchange, channel, connection.frameMax);
       const publisher = new Publisher(traffic, index, connection, encode, pump.wake);
       pump.publishers.push(publisher);
@@ -23,7 +24,7 @@ export class AmqpClients extends Clients {
     });
 
     const arrivals = Array.from({ length: queues }, () => (consumers > 1 ? new Arrivals(publishers) : undefined));
-    await this.openChannels(queues * consumers, async (index, connection, channel) => {
+    await this.openChannels(this.endpoint, queues * consumers, async (index, connection, channel) => {
       const queue = index % queues;
       const consumer = new Consumer(traffic, queue, arrivals[queue], connection, channel);
       this.consumers.push(consumer);
@@ -43,11 +44,12 @@ export class AmqpClients extends Clients {
   }
 
   private openChannels(
+    endpoint: Endpoint,
     count: number,
     prepare: (index: number, connection: Connection, channel: number) => Promise<void>,
   ): Promise<void> {
     const perConnection = this.traffic.workload.channels_per_connection;
-    return this.openLinks(Connection, Math.ceil(count / perConnection), async (group, connection) => {
+    return this.openLinks(Connection, endpoint, Math.ceil(count / perConnection), async (group, connection) => {
       const end = Math.min(count, (group + 1) * perConnection);
       for (let index = group * perConnection; index < end; index++) {
         await prepare(index, connection, await connection.openChannel());

@@ -12,13 +12,16 @@ export abstract class Clients implements LinkListener {
   readonly pump: Pump;
   failure: Error | undefined;
   protected readonly traffic: Traffic;
-  private readonly endpoint: Endpoint;
+  protected readonly endpoint: Endpoint;
+  /** Where publishers connect. */
+  protected readonly upstream: Endpoint;
   private readonly timeoutMs: number;
   private readonly links: Link[] = [];
 
-  constructor(traffic: Traffic, endpoint: Endpoint, timeoutMs: number) {
+  constructor(traffic: Traffic, endpoint: Endpoint, timeoutMs: number, upstream: Endpoint = endpoint) {
     this.traffic = traffic;
     this.endpoint = endpoint;
+    this.upstream = upstream;
     this.timeoutMs = timeoutMs;
     this.pump = new Pump(traffic);
   }
@@ -46,12 +49,13 @@ export abstract class Clients implements LinkListener {
 
   protected openLinks<L extends Link>(
     Kind: new (endpoint: Endpoint, timeoutMs: number, listener: LinkListener) => L,
+    endpoint: Endpoint,
     count: number,
     prepare: (index: number, link: L) => Promise<void> | void,
   ): Promise<void> {
     return inLanes(count, LANES, async (index) => {
       if (this.failure) throw this.failure;
-      const link = new Kind(this.endpoint, this.timeoutMs, this);
+      const link = new Kind(endpoint, this.timeoutMs, this);
       this.links.push(link);
       await link.open();
       await prepare(index, link);

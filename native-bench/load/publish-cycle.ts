@@ -12,7 +12,7 @@ export interface EncodedPublish {
   readonly bodyEnd: number;
 }
 
-export type PublishEncoder = (envelope: Envelope, body: Buffer) => EncodedPublish;
+export type PublishEncoder = (envelope: Pick<Envelope, 'routingKey' | 'properties'>, body: Buffer) => EncodedPublish;
 
 /** One publisher's frames for a whole cycle of messages, encoded once. */
 export class PublishCycle {

@@ -11,23 +11,28 @@ export class RedisClients extends Clients {
     const { traffic, pump } = this;
     const { publishers, patterns } = traffic.workload;
 
-    await this.openLinks(RespConnection, publishers, (index, connection) => {
+    await this.openLinks(RespConnection, this.upstream, publishers, (index, connection) => {
       const publisher = new Publisher(traffic, index, connection, redisEncoder, pump.wake);
       pump.publishers.push(publisher);
       connection.reader.countSink = publisher;
     });
 
-    await this.openLinks(RespConnection, Math.ceil(patterns / PATTERNS_PER_CONNECTION), (group, connection) => {
-      const first = group * PATTERNS_PER_CONNECTION;
-      const length = Math.min(PATTERNS_PER_CONNECTION, patterns - first);
-      const names = Array.from({ length }, (_, index) => traffic.routes.idlePattern(first + index));
-      return connection.subscribe('psubscribe', names);
-    });
+    await this.openLinks(
+      RespConnection,
+      this.endpoint,
+      Math.ceil(patterns / PATTERNS_PER_CONNECTION),
+      (group, connection) => {
+        const first = group * PATTERNS_PER_CONNECTION;
+        const length = Math.min(PATTERNS_PER_CONNECTION, patterns - first);
+        const names = Array.from({ length }, (_, index) => traffic.routes.idlePattern(first + index));
+        return connection.subscribe('psubscribe', names);
+      },
+    );
   }
 
   startConsumers(): Promise<void> {
     const { traffic } = this;
-    return this.openLinks(RespConnection, traffic.workload.queues, (queue, connection) =>
+    return this.openLinks(RespConnection, this.endpoint, traffic.workload.queues, (queue, connection) =>
       new Subscriber(traffic, queue).start(connection),
     );
   }

@@ -7,7 +7,7 @@ import type { Workload } from '../workload.ts';
 import type { Routes } from './routes.ts';
 
 const LANES = 16;
-const DURABLE = { passive: false, durable: true, autoDelete: false, noWait: false, arguments: new Map() };
+export const DURABLE = { passive: false, durable: true, autoDelete: false, noWait: false, arguments: new Map() };
 
 type Call = (method: Method, lane?: number) => Promise<Method>;
 

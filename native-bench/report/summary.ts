@@ -2,6 +2,8 @@ import type { Figures } from '../meter.ts';
 import type { Workload } from '../workload.ts';
 
 export const LEVERET = 'leveret';
+/** Two Leverets with a link between publishers and consumers. */
+export const LINKED = 'linked';
 
 /** Has either runs or a failure: one failed run voids the others. */
 export interface Outcome {
@@ -27,11 +29,18 @@ export interface Ratio {
   readonly max: number;
 }
 
+/** What the linked pair reaches of one broker's medians. The CPU time is that of both. */
+export interface LinkShare {
+  readonly perSecond: number;
+  readonly perCpuSecond?: number;
+}
+
 export interface Row {
   readonly name: string;
   readonly workload: Workload;
   readonly brokers: BrokerResult[];
   readonly ratio?: Ratio;
+  readonly linkShare?: LinkShare;
 }
 
 export function summarise(name: string, workload: Workload, outcomes: Outcome[]): Row {
@@ -40,6 +49,7 @@ export function summarise(name: string, workload: Workload, outcomes: Outcome[])
       ? { ...outcome, median: medianFigures(outcome.runs) }
       : { ...outcome, runs: [] };
   });
+  if (workload.link) return { name, workload, brokers, linkShare: linkShareOf(brokers) };
   return { name, workload, brokers, ratio: ratioOf(brokers, workload.rate > 0 ? 'p99' : 'throughput') };
 }
 
@@ -55,6 +65,16 @@ function medianFigures(runs: Figures[]): Figures {
     if (values.length > 0) result[key] = median(values);
   }
   return result;
+}
+
+function linkShareOf(brokers: BrokerResult[]): LinkShare | undefined {
+  const [one, pair] = [LEVERET, LINKED].map((name) => brokers.find(({ broker }) => broker === name)?.median);
+  if (!one || !pair) return undefined;
+  const [ofOne, ofPair] = [one.deliveriesPerBrokerCpuSecond, pair.deliveriesPerBrokerCpuSecond];
+  return {
+    perSecond: pair.deliveriesPerSecond / one.deliveriesPerSecond,
+    perCpuSecond: ofOne && ofPair && ofPair / ofOne,
+  };
 }
 
 function ratioOf(brokers: BrokerResult[], of: Ratio['of']): Ratio | undefined {

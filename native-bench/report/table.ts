@@ -2,7 +2,7 @@ import { MiB } from '../../src/config/units.ts';
 import type { Figures } from '../meter.ts';
 import { copiesOf } from '../workload.ts';
 import { formatCores, formatCount, formatMicros, formatNanos, formatRatio } from './numbers.ts';
-import { type BrokerResult, LEVERET, type Ratio, type Row } from './summary.ts';
+import { type BrokerResult, LEVERET, LINKED, type LinkShare, type Ratio, type Row } from './summary.ts';
 
 const FULL_CORE = 0.9;
 /** The share of its rate below which a paced workload was not kept up with. */
@@ -31,14 +31,19 @@ export function formatReport(rows: Row[]): string {
   return [...align([headings, ...cells]), ...(notes.length > 0 ? ['', ...notes] : [])].join('\n');
 }
 
-function cellsOf({ name, ratio }: Row, { broker, median }: BrokerResult): string[] {
+function cellsOf({ name, ratio, linkShare }: Row, { broker, median }: BrokerResult): string[] {
   if (!median) return [name, broker, 'FAILED'];
   const figures = COLUMNS.map(([, figure, format]) => (median[figure] === undefined ? '' : format(median[figure])));
+  if (linkShare && broker === LINKED) return [name, broker, ...figures, describeShare(linkShare)];
   return [name, broker, ...figures, ratio && broker === LEVERET ? describeRatio(ratio) : ''];
 }
 
 function describeRatio({ of, peer, median, min, max }: Ratio): string {
   return `${formatRatio(median)}x ${peer}${of === 'p99' ? ' at p99' : ''} (${formatRatio(min)} to ${formatRatio(max)})`;
+}
+
+function describeShare({ perSecond, perCpuSecond }: LinkShare): string {
+  return `${formatRatio(perSecond)}x one broker${perCpuSecond ? `, ${formatRatio(perCpuSecond)}x per CPU-s` : ''}`;
 }
 
 function noteOn({ workload }: Row, { median, failure }: BrokerResult): string[] {

@@ -57,6 +57,15 @@ test('with a rate, a lower p99 gives a ratio above 1', () => {
   expect(row.ratio).toEqual({ of: 'p99', peer: 'quick', median: 2, min: 2, max: 2 });
 });
 
+test('a linked pair is given as a share of one broker, by the second and by the CPU-second', () => {
+  const run = (rate, perCpu) => [{ ...BASE, deliveriesPerSecond: rate, deliveriesPerBrokerCpuSecond: perCpu }];
+  const outcomes = [
+    { broker: 'leveret', runs: run(1000, 2000) },
+    { broker: 'linked', runs: run(500, 800) },
+  ];
+  expect(formatReport([rowOf(outcomes, { link: true })])).toMatch(/linked .* 0.5x one broker, 0.4x per CPU-s/);
+});
+
 test('a broker that failed once has no figures and no ratio', () => {
   const row = rowOf([{ ...outcome('leveret', [900]), failure: 'lost one' }, outcome('peer', [100, 100])]);
   expect(row.ratio).toBeUndefined();

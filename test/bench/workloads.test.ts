@@ -23,7 +23,7 @@ test('a file and flags describe the same workload', () => {
 });
 
 test('names choose among the standard workloads and those of the file', () => {
-  expect(parsePlan([]).workloads).toHaveLength(20);
+  expect(parsePlan([]).workloads).toHaveLength(23);
   expect(namesOf(fromFile('[a]\n[b]'))).toEqual(['a', 'b']);
   expect(namesOf(fromFile('[a]\n[b]', 'b', 'one-16'))).toEqual(['b', 'one-16']);
   expect(namesOf(parsePlan(['backlog-fill', 'backlog-drain']).workloads)).toEqual(['backlog']);
@@ -70,6 +70,7 @@ test("all of a workload's problems are reported at once", () => {
 test.each([
   [['--file', join(folder, 'missing.toml')], 'ENOENT'],
   [['fanout-11'], 'unknown workload fanout-11'],
+  [['link-queue', '--leveret', 'amqp://127.0.0.1'], 'link-queue starts its own brokers'],
   [['--no-leveret'], 'needs at least one --peer'],
   [['--peer', 'amqp://127.0.0.1'], 'write a name and a URL'],
   [['--peer', 'a=http://127.0.0.1'], '--peer a: write a URL'],
