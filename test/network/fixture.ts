@@ -1,7 +1,8 @@
 // Linked broker processes, with a proxy on every link.
 import { randomUUID } from 'node:crypto';
-import { expect, onTestFinished, vi } from 'vitest';
+import { afterAll, expect, onTestFinished, vi } from 'vitest';
 import { type BrokerOptions, startBroker, type TestBroker } from '../support/broker.ts';
+import { expectSteady } from './clients.ts';
 import { type LinkProxy, startProxy } from './proxy.ts';
 
 /** Each link is the name of the broker that dials, then that of the one that listens. */
@@ -66,6 +67,7 @@ export async function startNetwork(shape: Shape, options: NetworkOptions = {}) {
       proxies[shape.findIndex((ends) => ends.includes(one) && ends.includes(other))],
     /** Waits until every link is up. */
     linked: () => expect.poll(() => shape.filter(([one, other]) => !isUp(one, other) || !isUp(other, one))).toEqual([]),
+    steady: <T>(read: () => T | Promise<T>, expected: T) => expectSteady(Object.values(brokers), read, expected),
     /** Cuts a link, and waits until both ends know. */
     async cut(one: string, other: string) {
       network.link(one, other).cut();
@@ -99,6 +101,13 @@ export async function startNetwork(shape: Shape, options: NetworkOptions = {}) {
 export async function ownNetwork(shape: Shape, options: NetworkOptions = {}) {
   const network = await startNetwork(shape, options);
   onTestFinished(() => network.dispose());
+  return network;
+}
+
+/** A network that lasts for the tests of a file. Await it at the top. */
+export async function sharedNetwork(shape: Shape, options: NetworkOptions = {}) {
+  const network = await startNetwork(shape, options);
+  afterAll(() => network.dispose());
   return network;
 }
 
