@@ -7,7 +7,7 @@ import { createMetricsServer } from '../http/metrics-server.ts';
 import { Board } from '../pubsub/board.ts';
 import { localDisk } from '../storage/disk.ts';
 import { readTlsFiles } from '../transport/tls-files.ts';
-import { SocketAcceptor as Acceptor, listen } from './acceptor.ts';
+import { Acceptor, listen } from './acceptor.ts';
 import { Admin } from './admin.ts';
 import { Cleanups } from './cleanups.ts';
 import { makePartitionFolders, openDataFolder } from './data-folder.ts';
@@ -73,6 +73,7 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
   await workers.all('open');
   await handoff.connected();
   await workers.all('start');
+  await services.loadDefinitions();
   acceptor.start((worker, socket, label) => handoff.send(worker, socket, label));
   const admin = new Admin(dataDir, workers, authority, monitor, log);
   lock.onCall = (caller) => void admin.serve(caller);

@@ -16,7 +16,7 @@ export class Services {
   private readonly hashers: Pool<Parameters<PasswordPool>[0], Awaited<ReturnType<PasswordPool>>>;
 
   constructor(
-    settings: Settings,
+    private readonly settings: Settings,
     private readonly authority: Authority,
     private readonly monitor: Monitor,
     private readonly log: Logger,
@@ -48,6 +48,16 @@ export class Services {
       damaged: (what, queue) => monitor.damaged(what, queue),
       log: (level, fields, message) => log[level](fields, message),
     };
+  }
+
+  /** Imports the definitions file, if the settings name one. */
+  async loadDefinitions(): Promise<void> {
+    const file = this.settings.definitionsFile;
+    if (file === undefined) return;
+    const { importAtStart } = await import('../definitions/import.ts');
+    const { edit, log } = this.apiFor(0);
+    const hashPassword = (password: Uint8Array | string) => this.doorkeeper.hash(Buffer.from(password).toString());
+    await importAtStart({ catalog: this.authority.catalog, edit, hashPassword }, file, log);
   }
 
   async close(): Promise<void> {
