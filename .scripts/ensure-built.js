@@ -23,7 +23,8 @@ function isInstalled() {
 }
 
 // The compiler and the test runner are development dependencies, which NODE_ENV=production would leave out.
-if (!isInstalled()) run('npm install --include=dev --no-save --no-audit --no-fund');
+// Under `npm install --global`, this npm would inherit the flag. With scripts, it would run this file again.
+if (!isInstalled()) run('npm install --global=false --include=dev --ignore-scripts --no-save --no-audit --no-fund');
 
 const sources = readJson('tsconfig.json')
   .include.filter((folder) => existsSync(folder))
