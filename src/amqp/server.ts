@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import type { QueueEntry } from '../catalog/entities.ts';
 import { AmqpError } from '../codec/errors.ts';
+import { Total } from '../shared-memory/counters.ts';
 import { ConnectionSet, type OpenSocket } from '../transport/connection-set.ts';
 import type { WorkerContext } from '../transport/context.ts';
 import { Composer } from './composer.ts';
@@ -17,6 +18,9 @@ export class AmqpServer extends ConnectionSet<Connection, Outbox> implements Con
   private readonly connections = new Map<number, Connection>();
   private readonly composer: Composer;
   private nextId: number;
+  /** What the connections that have gone read and wrote. */
+  private pastBytesIn = 0;
+  private pastBytesOut = 0;
 
   constructor(worker: WorkerContext, workerIndex: number, closed: () => void) {
     super(worker, closed);
@@ -28,6 +32,7 @@ export class AmqpServer extends ConnectionSet<Connection, Outbox> implements Con
   accept(open: OpenSocket): void {
     const id = this.nextId;
     this.nextId += ID_STRIDE;
+    this.worker.counters.totals[Total.connectionsOpened]++;
     this.connections.set(
       id,
       this.admit(open, (socket) => new Connection(id, socket as Socket, this)),
@@ -35,7 +40,11 @@ export class AmqpServer extends ConnectionSet<Connection, Outbox> implements Con
   }
 
   override finished(connection: Connection): void {
-    this.connections.delete(connection.id);
+    if (this.connections.delete(connection.id)) {
+      this.worker.counters.totals[Total.connectionsClosed]++;
+      this.pastBytesIn += connection.bytesIn;
+      this.pastBytesOut += connection.outbox.writer.bytesOut;
+    }
     super.finished(connection);
   }
 
@@ -55,5 +64,12 @@ export class AmqpServer extends ConnectionSet<Connection, Outbox> implements Con
   protected override tick(nowMs: number): void {
     super.tick(nowMs);
     this.hoarding.tick(this.members.values());
+    let [bytesIn, bytesOut] = [this.pastBytesIn, this.pastBytesOut];
+    for (const connection of this.members) {
+      bytesIn += connection.bytesIn;
+      bytesOut += connection.outbox.writer.bytesOut;
+    }
+    this.worker.counters.totals[Total.bytesIn] = bytesIn;
+    this.worker.counters.totals[Total.bytesOut] = bytesOut;
   }
 }
