@@ -1,7 +1,9 @@
 import { readFile } from 'node:fs/promises';
-import type { Catalog } from '../catalog/catalog.ts';
+import { Catalog } from '../catalog/catalog.ts';
 import type { PasswordHash } from '../catalog/definitions.ts';
 import type { Edit } from '../catalog/editor.ts';
+import { GUEST, seedChanges } from '../catalog/seed.ts';
+import type { Settings } from '../config/settings.ts';
 import { StartupError } from '../config/startup-error.ts';
 import type { Log } from '../transport/context.ts';
 import { summarise } from './findings.ts';
@@ -12,7 +14,7 @@ import type { ImportReport } from './report.ts';
 export interface ImportTarget {
   readonly catalog: Catalog;
   edit(edit: Edit): Promise<boolean>;
-  hashPassword(password: Uint8Array): Promise<PasswordHash>;
+  hashPassword(password: string): Promise<PasswordHash>;
 }
 
 export interface ImportOptions {
@@ -46,7 +48,7 @@ export async function importDefinitions(
   }
   if (isDryRun) return { report };
   for (const [name, text] of passwords) {
-    edits.push({ kind: 'put-user', name, password: await target.hashPassword(Buffer.from(text)) });
+    edits.push({ kind: 'put-user', name, password: await target.hashPassword(text) });
   }
   if (edits.length > 0) await target.edit({ kind: 'batch', edits });
   return { report: { ...report, imported: true } };
@@ -59,14 +61,28 @@ export function logImport(log: Log, source: object, { changed, problems, notes }
 }
 
 /**
- * Throws a StartupError for a file that is unreadable or malformed. What cannot be honoured is logged and left out:
- * a queue that a client has since declared otherwise must not keep a broker from restarting.
+ * Throws a StartupError for a file that is unreadable or malformed. What cannot be honoured is left out: a queue that a
+ * client has since declared otherwise must not keep a broker from restarting.
  */
-export async function importAtStart(target: ImportTarget, path: string, log: Log): Promise<void> {
+async function importFile(target: ImportTarget, path: string, isDryRun: boolean): Promise<ImportReport> {
   const bytes = await readFile(path).catch((error: Error) => {
-    throw new StartupError(`definitions_file: ${path} cannot be read (${error.message})`);
+    throw new StartupError(`definitions: ${path} cannot be read (${error.message})`);
   });
-  const { report, refusal } = await importDefinitions(target, bytes, { isPartial: true });
-  if (refusal !== undefined) throw new StartupError(`definitions_file: ${path}: ${refusal}`);
-  logImport(log, { file: path }, report);
+  const { report, refusal } = await importDefinitions(target, bytes, { isPartial: true, isDryRun });
+  if (refusal !== undefined) throw new StartupError(`definitions: ${path}: ${refusal}`);
+  return report;
+}
+
+export async function importAtStart(target: ImportTarget, path: string, log: Log): Promise<void> {
+  logImport(log, { file: path }, await importFile(target, path, false));
+}
+
+/** A line for each thing that a start on a new data folder would leave out. Throws as that start would. */
+export async function checkAtStart({ definitionsFile, defaultUser }: Settings): Promise<string[]> {
+  if (definitionsFile === undefined) return [];
+  const catalog = new Catalog(false);
+  // The password does not matter here, and guest's is quick to hash.
+  for (const change of seedChanges({ ...GUEST, defaultUser })) catalog.apply(change);
+  const { problems } = await importFile({ catalog } as ImportTarget, definitionsFile, true);
+  return problems.map(({ what, why }) => `definitions: ${what} would be left out: ${why}`);
 }

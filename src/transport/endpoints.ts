@@ -2,7 +2,7 @@ import { isIPv6, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 
 export interface ClientCertificate {
-  /** The user that EXTERNAL logs in as, if the certificate has the part that `tls.certificate_name` asks for. */
+  /** The user that EXTERNAL logs in as, if the certificate has the part that `tls.login_name` asks for. */
   readonly name: string | undefined;
   /** Distinguished names, written as RabbitMQ does: `CN=orders,O=Example`. */
   readonly subject: string;
@@ -16,7 +16,7 @@ export interface TlsDetails {
   readonly version: string;
   /** The standard name, such as `TLS_AES_256_GCM_SHA384`. */
   readonly cipher: string;
-  /** Defined only if it was verified against `tls.ca_file`. */
+  /** Defined only if it was verified against `tls.ca`. */
   readonly certificate: ClientCertificate | undefined;
 }
 
