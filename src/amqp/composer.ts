@@ -6,7 +6,14 @@ import {
   FRAME_OVERHEAD_BYTES,
   FRAME_PREFIX_BYTES,
 } from '../codec/frames.ts';
-import { addressSizeOf, addressStartOf, bodyStartOf, propertiesStartOf, sizeOf } from '../codec/message.ts';
+import {
+  addressSizeOf,
+  addressStartOf,
+  bodyStartOf,
+  mayBeRepeat,
+  propertiesStartOf,
+  sizeOf,
+} from '../codec/message.ts';
 import { methodId } from '../codec/methods.ts';
 import { copy, LooseRegion, Region } from '../shared-memory/region.ts';
 import type { Output } from '../transport/socket-writer.ts';
@@ -125,7 +132,7 @@ export class Composer {
       copy(consumerTag, 0, tagBytes, scratch, frameAt + CONSUMER_TAG_AT);
       view.setInt32(fieldsAt, tagHigh);
       view.setInt32(fieldsAt + 4, tagLow);
-      view.setUint8(fieldsAt + 8, isRedelivered ? 1 : 0);
+      view.setUint8(fieldsAt + 8, isRedelivered || mayBeRepeat(region, message) ? 1 : 0);
       if (this.memoIndex < 0) this.content(to.channel, region, message);
       tagLow = (tagLow + 1) | 0;
       if (tagLow === 0) tagHigh++;

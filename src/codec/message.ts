@@ -5,7 +5,7 @@
  *    4  u32  where the body starts
  *    8  f64  when the broker took it, in ms since 1970
  *   16  u16  traits: the priority in the low byte, then flags, then the count of automatic deaths
- *   18  u16  size of the address, and a flag for blind keys
+ *   18  u16  size of the address, and flags for blind keys and for a delivery by another broker
  *   20       address (exchange and routing key, as two short strings), properties and body, all as published
  *
  * Blind keys, which no consumer may see, lie between the address and the properties: a u32 size and that many bytes.
@@ -24,6 +24,8 @@ const DEATHS_SHIFT = 10;
 export const MAX_AUTOMATIC_DEATHS = 0xffff >> DEATHS_SHIFT;
 
 const HAS_BLIND_KEYS = 0x8000;
+const MAY_BE_REPEAT = 0x4000;
+const ADDRESS_SIZE_MASK = 0x3fff;
 const BLIND_SIZE_BYTES = 4;
 
 export const PERSISTENT_MODE = 2;
@@ -37,13 +39,39 @@ export const arrivalOf = (region: Region, message: number): number => region.vie
 export const traitsOf = (region: Region, message: number): number => region.view.getUint16(message + 16, true);
 export const addressStartOf = (message: number): number => message + MESSAGE_HEADER_BYTES;
 export const addressSizeOf = (region: Region, message: number): number =>
-  region.view.getUint16(message + 18, true) & ~HAS_BLIND_KEYS;
+  region.view.getUint16(message + 18, true) & ADDRESS_SIZE_MASK;
+/** True if it may have been delivered before it crossed a link, so that every delivery here is a redelivery. */
+export const mayBeRepeat = (region: Region, message: number): boolean =>
+  (region.view.getUint16(message + 18, true) & MAY_BE_REPEAT) !== 0;
+
+/** Only for a copy that no other thread has seen yet. */
+export function markAsRepeat({ view }: Region, message: number): void {
+  view.setUint16(message + 18, view.getUint16(message + 18, true) | MAY_BE_REPEAT, true);
+}
+
+/** The header, an empty address and no properties. */
+export const BARE_HEAD_BYTES = MESSAGE_HEADER_BYTES + 4;
+
+/** Begins a message that only brokers read. */
+export function writeBareHead(
+  { view }: Region,
+  message: number,
+  sizeBytes: number,
+  timeMs: number,
+  traits: number,
+): void {
+  view.setInt32(message, sizeBytes, true);
+  view.setInt32(message + 4, BARE_HEAD_BYTES, true);
+  view.setFloat64(message + 8, timeMs, true);
+  view.setUint16(message + 16, traits, true);
+  view.setUint16(message + 18, 2, true);
+  view.setInt32(addressStartOf(message), 0);
+}
 
 export function propertiesStartOf(region: Region, message: number): number {
   const field = region.view.getUint16(message + 18, true);
-  if (field < HAS_BLIND_KEYS) return addressStartOf(message) + field;
-  const sizeAt = addressStartOf(message) + field - HAS_BLIND_KEYS;
-  return sizeAt + BLIND_SIZE_BYTES + region.view.getInt32(sizeAt, true);
+  const addressEnd = addressStartOf(message) + (field & ADDRESS_SIZE_MASK);
+  return field < HAS_BLIND_KEYS ? addressEnd : addressEnd + BLIND_SIZE_BYTES + region.view.getInt32(addressEnd, true);
 }
 
 export function encodeAddress(exchange: Uint8Array, routingKey: Uint8Array): Buffer {

@@ -3,6 +3,7 @@ import { pack, unpack } from 'msgpackr';
 import { Varints } from '../codec/varint.ts';
 import { BatchReader, DamageError, encodeBatch, ONLY_BATCH, readingStored } from './batch.ts';
 import { type Disk, replaceFile } from './disk.ts';
+import type { Mark } from './log-records.ts';
 import { ReturnCounts } from './return-counts.ts';
 import { Runs } from './runs.ts';
 
@@ -44,6 +45,8 @@ export interface LogState {
   inDoubtBelow: number;
   readonly queues: Map<number, StoredQueue>;
   pages: StoredPage[];
+  /** By stream. */
+  readonly marks: Map<number, Mark>;
 }
 
 type Position = [
@@ -57,7 +60,8 @@ type Position = [
 type PackedLane = [level: number, deliveredBelow: number, runs: Uint8Array, returns: Uint8Array];
 type PackedQueue = [id: number, hasExpiring: boolean, lanes: PackedLane[]];
 type PackedPage = [firstSeq: number, count: number, segment: number, start: number, end: number, messages: number];
-type Packed = [Position, PackedQueue[], PackedPage[]];
+type PackedMark = [stream: number, boot: number, seq: number, count: number];
+type Packed = [Position, PackedQueue[], PackedPage[], PackedMark[]];
 
 function packRuns(runs: Runs): Uint8Array {
   const out = new Varints();
@@ -121,6 +125,7 @@ export async function writeCheckpoint(disk: Disk, folder: string, state: LogStat
       ]),
     ]),
     state.pages.map((page) => [page.firstSeq, page.count, page.segment, page.start, page.end, page.messageCount]),
+    [...state.marks].map(([stream, { boot, seq, count }]) => [stream, boot, seq, count]),
   ];
   const records = pack(packed);
   await replaceFile(disk, join(folder, CHECKPOINT_NAME), encodeBatch(ONLY_BATCH, records));
@@ -128,7 +133,7 @@ export async function writeCheckpoint(disk: Disk, folder: string, state: LogStat
 }
 
 function readPacked(disk: Disk, folder: string): Packed {
-  if (!disk.list(folder).includes(CHECKPOINT_NAME)) return [[1, 0, 0, 0, true, 0], [], []];
+  if (!disk.list(folder).includes(CHECKPOINT_NAME)) return [[1, 0, 0, 0, true, 0], [], [], []];
   const path = join(folder, CHECKPOINT_NAME);
   const batch = readingStored(disk, path, 0, (file) => new BatchReader(file, ONLY_BATCH.salt).read(0, false));
   if (batch === undefined) throw new DamageError(path, 0, 'the checkpoint fails its checksum');
@@ -137,8 +142,12 @@ function readPacked(disk: Disk, folder: string): Packed {
 
 /** The state of an empty log if there is no checkpoint yet. */
 export function readCheckpoint(disk: Disk, folder: string): LogState {
-  const [[nextBatch, lastSegment, nextOffset, nextSeq, isStopped, inDoubtBelow], packedQueues, packedPages] =
-    readPacked(disk, folder);
+  const [
+    [nextBatch, lastSegment, nextOffset, nextSeq, isStopped, inDoubtBelow],
+    packedQueues,
+    packedPages,
+    packedMarks,
+  ] = readPacked(disk, folder);
   const queues = new Map<number, StoredQueue>();
   for (const [id, hasExpiring, lanes] of packedQueues) {
     const returns = new ReturnCounts();
@@ -157,5 +166,6 @@ export function readCheckpoint(disk: Disk, folder: string): LogState {
     end,
     messageCount,
   }));
-  return { nextBatch, lastSegment, nextOffset, nextSeq, isStopped, inDoubtBelow, queues, pages };
+  const marks = new Map(packedMarks.map(([stream, boot, seq, count]) => [stream, { boot, seq, count }]));
+  return { nextBatch, lastSegment, nextOffset, nextSeq, isStopped, inDoubtBelow, queues, pages, marks };
 }

@@ -1,7 +1,7 @@
 import { EXPIRING, PRIORITY_MASK } from '../codec/message.ts';
 import type { Batch } from './batch.ts';
 import type { LogState, StoredLane, StoredPage, StoredQueue } from './checkpoint.ts';
-import { type Place, type RecordVisitor, readRecords } from './log-records.ts';
+import { type Mark, type Place, type RecordVisitor, readRecords } from './log-records.ts';
 import { findPage } from './page.ts';
 import { ReturnCounts } from './return-counts.ts';
 import { Runs } from './runs.ts';
@@ -134,6 +134,10 @@ export class LogFold implements RecordVisitor {
     const page = this.state.pages[findPage(this.state.pages, firstSeq)];
     // A page that only transient queues hold is not in the state.
     if (page?.firstSeq === firstSeq) Object.assign(page, place, { segment: fileId });
+  }
+
+  received(stream: number, mark: Mark): void {
+    this.state.marks.set(stream, mark);
   }
 
   started(): void {

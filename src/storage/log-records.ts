@@ -21,6 +21,15 @@ const STOPPED = 7;
 const MOVED = 8;
 /** Says nothing. It gives a new segment its first batch. */
 const BLANK = 9;
+/** stream, boot, seq, count: how far the parcels from another broker have been taken. */
+const RECEIVED = 10;
+
+/** A place in a stream of parcels: the first `count` messages of the one that its sender numbered `seq` in that run. */
+export interface Mark {
+  boot: number;
+  seq: number;
+  count: number;
+}
 
 export interface Place {
   readonly start: number;
@@ -56,6 +65,8 @@ export class RecordWriter {
   private runCount = 0;
   private runTraits = 0;
   private runTargets: Uint8Array = NO_TARGETS;
+  /** A batch needs only the last mark of each stream. */
+  private readonly marks = new Map<number, Mark>();
 
   get sizeBytes(): number {
     return this.out.sizeBytes;
@@ -64,6 +75,7 @@ export class RecordWriter {
   /** The records so far, valid until more are written. */
   take(): Uint8Array {
     this.endRun();
+    if (this.marks.size > 0) this.writeMarks();
     const records = this.out.unread;
     this.out.clear();
     return records;
@@ -100,6 +112,11 @@ export class RecordWriter {
     this.out.push(messageCount);
   }
 
+  /** The mark is written as it is when the batch ends. */
+  received(stream: number, mark: Mark): void {
+    this.marks.set(stream, mark);
+  }
+
   started(): void {
     this.out.push(STARTED);
   }
@@ -120,6 +137,14 @@ export class RecordWriter {
     this.runCount = 0;
   }
 
+  private writeMarks(): void {
+    for (const [stream, { boot, seq, count }] of this.marks) {
+      this.write(RECEIVED, stream, boot, seq);
+      this.out.push(count);
+    }
+    this.marks.clear();
+  }
+
   private write(type: number, a: number, b: number, c: number): void {
     this.out.push(type);
     this.out.push(a);
@@ -138,6 +163,7 @@ export interface RecordVisitor {
   returned?(queueId: number, seq: number, count: number): void;
   delivered?(queueId: number, level: number, belowSeq: number): void;
   moved?(firstSeq: number, fileId: number, place: Place): void;
+  received?(stream: number, mark: Mark): void;
   started?(): void;
   stopped?(): void;
 }
@@ -162,7 +188,10 @@ function readLongRecord(type: number, input: Varints, visitor: RecordVisitor): v
   if (type === SETTLED) visitor.settled?.(a, b, c);
   else if (type === RETURNED) visitor.returned?.(a, b, c);
   else if (type === DELIVERED) visitor.delivered?.(a, b, c);
-  else if (type === MOVED) {
+  else if (type === RECEIVED) {
+    const count = input.shift();
+    visitor.received?.(a, { boot: b, seq: c, count });
+  } else if (type === MOVED) {
     const place = { start: c, end: input.shift(), messageCount: input.shift() };
     visitor.moved?.(a, b, place);
   } else if (type === ENQUEUED) {

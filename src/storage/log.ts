@@ -46,6 +46,9 @@ export class Log {
   syncedBelow: number;
   /** Bytes synced since the log was opened. */
   syncedBytes = 0;
+  syncCount = 0;
+  /** The time from the start of each write until it was synced, in all. */
+  syncMs = 0;
   private readonly openRecords = new RecordWriter();
   private openPage: Page | undefined;
   /** The last group is open. The others are full and wait for their turn. */
@@ -54,6 +57,7 @@ export class Log {
   private writing: Promise<void> | undefined;
   private written: Group;
   private freezeCount = 0;
+  private isKeptTogether = false;
   private waiters: Waiter[] = [];
 
   /** `progressed` is called after each sync. An I/O error is an unhandled rejection: nothing may follow it. */
@@ -80,8 +84,15 @@ export class Log {
 
   /** Where to write records that need no message bytes. */
   get records(): RecordWriter {
-    if (this.openRecords.sizeBytes >= FULL_RECORDS_BYTES) this.endBatch();
+    if (this.openRecords.sizeBytes >= FULL_RECORDS_BYTES && !this.isKeptTogether) this.endBatch();
     return this.openRecords;
+  }
+
+  /** Each record that `work` writes lands in the batch of the last message appended, so a crash keeps both or neither. */
+  keepTogether(work: () => void): void {
+    this.isKeptTogether = true;
+    work();
+    this.isKeptTogether = false;
   }
 
   /** False once a page's next message would land too far from its earlier ones. */
@@ -154,6 +165,7 @@ export class Log {
   private async write(group: Group): Promise<void> {
     const { files, space } = this;
     const sizeBytes = group.end - group.start;
+    const startedMs = performance.now();
     const file = await space.persist(async () => {
       const opened = files.fileOf(group.segment) ?? (await files.create(group.segment));
       if (sizeBytes <= DIRECT_WRITE_BYTES) opened.write(group.pieces, group.start);
@@ -169,6 +181,8 @@ export class Log {
     this.written = group;
     this.syncedBelow = group.endBatch;
     this.syncedBytes += sizeBytes;
+    this.syncCount++;
+    this.syncMs += performance.now() - startedMs;
     this.writing = undefined;
     this.resumeWaiters((waiter) => waiter.below <= this.syncedBelow);
   }

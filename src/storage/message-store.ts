@@ -55,6 +55,13 @@ export class MessageStore {
     this.nextSeq++;
   }
 
+  /** Whether some queue still holds the message. */
+  holds(seq: number): boolean {
+    const page = this.pages[findPage(this.pages, seq)];
+    if (page === undefined || seq >= page.endSeq || page.live === 0) return false;
+    return typeof page.holders === 'number' || page.holders[seq - page.firstSeq] > 0;
+  }
+
   /** False if the message is on disk and this turn should not read more. Bulk work asks this before it goes on. */
   isAtHand(seq: number): boolean {
     return (

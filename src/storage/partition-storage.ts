@@ -7,6 +7,7 @@ import type { Disk } from './disk.ts';
 import { type DiskSpace, RESERVE_BYTES } from './disk-space.ts';
 import type { JobRunner } from './jobs.ts';
 import { Log } from './log.ts';
+import type { Mark } from './log-records.ts';
 import { MessageStore } from './message-store.ts';
 import { Overflow } from './overflow.ts';
 import { PageCache } from './page-cache.ts';
@@ -65,6 +66,8 @@ function logShelf(log: Log, files: SegmentFiles, appended: () => void): Shelf {
 /** Everything that one partition has on disk, and the chores that keep it small. */
 export class PartitionStorage {
   readonly store: MessageStore;
+  /** How far each stream of parcels had been taken, as of the start. */
+  readonly marks: Map<number, Mark>;
   private readonly log: Log;
   private readonly files: SegmentFiles;
   private readonly overflow: Overflow;
@@ -79,6 +82,7 @@ export class PartitionStorage {
     { state, pages, segments }: Recovery,
   ) {
     const { disk, space, arena, folder, segmentBytes } = options;
+    this.marks = state.marks;
     // On a full disk the log's few records may fit while the chore that would free the rest does not.
     const run: JobRunner = async (name, input) => {
       const result = await options.run(name, input);

@@ -54,7 +54,7 @@ export class Runs {
     this.shiftedEnd = this.first + this.firstCount;
   }
 
-  /** A copy to take from, which shares the encoded runs. Neither may be pushed to while it is in use. */
+  /** A copy to take from, which shares the encoded runs and does not see later changes. */
   cursor(): Runs {
     const rest: Runs = Object.assign(new Runs(), this);
     rest.between = this.between && new Varints(this.between.unread);

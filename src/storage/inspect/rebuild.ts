@@ -56,6 +56,7 @@ export function rebuild(scan: Scan, state: LogState, queueIds: ReadonlySet<numbe
   const visitor: RecordVisitor = {
     settled: (queueId, seq, count) => fold.settled(queueId, seq, count),
     returned: (queueId, seq, count) => fold.returned(queueId, seq, count),
+    received: (stream, mark) => fold.received(stream, mark),
     moved: (firstSeq, fileId, place) => fold.moved(firstSeq, fileId, place),
   };
   scan.segments.forEach((segment, index) => {
