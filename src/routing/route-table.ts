@@ -1,6 +1,7 @@
 import type { QueueEntry } from '../catalog/entities.ts';
 import { PERSISTENT } from '../codec/message.ts';
-import { type Leg, NO_ROUTE, type Route } from './route.ts';
+import type { Address } from '../codec/parcel.ts';
+import { type Leg, NO_ROUTE, REMOTE_PARTITION, type RemoteQueue, type Route } from './route.ts';
 
 /** The table starts afresh once its routes name this many queues in all. */
 const MAX_MEMBERS = 256 * 1024;
@@ -8,6 +9,20 @@ const MAX_MEMBERS = 256 * 1024;
 const ROUTE_OVERHEAD = 8;
 
 export type DefineSet = (partition: number, setId: number, handles: number[]) => void;
+
+/** Tells a partition of this worker, which packs the messages for other brokers, of a set. Returns that partition. */
+export type DefineRemoteSet = (setId: number, addresses: Address[]) => number;
+
+function addressesOf(queues: RemoteQueue[]): Address[] {
+  const byBroker = new Map<string, [broker: string, vhost: string, isStored: boolean, queues: string[]]>();
+  for (const { broker, definition, isStored } of queues) {
+    const address = byBroker.get(broker) ?? [broker, definition.vhost, false, []];
+    byBroker.set(broker, address);
+    address[2] ||= isStored;
+    address[3].push(definition.name);
+  }
+  return [...byBroker.values()];
+}
 
 /** Spreads a handle over all the bits, so that sums of different sets seldom agree. */
 function mix(handle: number): number {
@@ -21,7 +36,10 @@ export class RouteTable {
   private memberCount = 0;
   private nextSetId = 0;
 
-  constructor(private readonly defineSet: DefineSet) {}
+  constructor(
+    private readonly defineSet: DefineSet,
+    private readonly defineRemoteSet: DefineRemoteSet | undefined,
+  ) {}
 
   get isFull(): boolean {
     return this.memberCount >= MAX_MEMBERS;
@@ -61,9 +79,18 @@ export class RouteTable {
       const stored = members.filter((queue) => queue.isStored);
       const logsAll = stored.some((queue) => queue.definition.isDelayStore);
       const loggedTraits = logsAll ? -1 : stored.length > 0 ? PERSISTENT : 0;
-      legs.push({ partition, target: this.targetOf(partition, members), loggedTraits });
+      const place =
+        partition === REMOTE_PARTITION
+          ? this.placeRemote(members as RemoteQueue[])
+          : { partition, target: this.targetOf(partition, members) };
+      legs.push({ partition: place.partition, target: place.target, loggedTraits });
     });
     return { queues, legs };
+  }
+
+  private placeRemote(members: RemoteQueue[]): Pick<Leg, 'partition' | 'target'> {
+    const partition = (this.defineRemoteSet as DefineRemoteSet)(this.nextSetId, addressesOf(members));
+    return { partition, target: ~this.nextSetId++ };
   }
 
   private targetOf(partition: number, members: QueueEntry[]): number {

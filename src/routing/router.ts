@@ -2,8 +2,9 @@ import type { Catalog } from '../catalog/catalog.ts';
 import type { Exchange, QueueEntry, Vhost } from '../catalog/entities.ts';
 import type { MessageParts } from '../codec/message.ts';
 import { ByteMap } from './byte-map.ts';
+import { Demand } from './demand.ts';
 import { type Route, subscribersEntry } from './route.ts';
-import { type DefineSet, RouteTable } from './route-table.ts';
+import { type DefineRemoteSet, type DefineSet, RouteTable } from './route-table.ts';
 import { Walk } from './walk.ts';
 
 /** Routing keys remembered over all exchanges. */
@@ -28,18 +29,27 @@ export class Router {
   hasReadHeaders = false;
   private readonly table: RouteTable;
   private readonly walk: Walk;
+  private readonly demand: Demand | undefined;
   private readonly exchanges = new Map<Vhost, ByteMap<ExchangeRoutes>>();
   private readonly keyed = new Set<ExchangeRoutes>();
   private keyCount = 0;
   private generation = -1;
 
+  /** With `defineRemoteSet` it also routes to the queues of other brokers. */
   constructor(
     private readonly catalog: Catalog,
     defineSet: DefineSet,
     servesRedis = false,
+    defineRemoteSet?: DefineRemoteSet,
   ) {
-    this.walk = new Walk(servesRedis ? subscribersEntry() : undefined);
-    this.table = new RouteTable(defineSet);
+    this.demand = defineRemoteSet && new Demand(catalog);
+    this.walk = new Walk(servesRedis ? subscribersEntry() : undefined, this.demand);
+    this.table = new RouteTable(defineSet, defineRemoteSet);
+  }
+
+  /** Whether the exchange has a binding, here or on another broker. */
+  isBound(exchange: Exchange): boolean {
+    return exchange.outbound.size > 0 || this.demand?.isBound(exchange) === true;
   }
 
   /** Undefined if the message's exchange does not exist. */
@@ -87,13 +97,14 @@ export class Router {
     if (this.generation === this.catalog.generation && !this.table.isFull) return;
     this.generation = this.catalog.generation;
     this.table.clear();
+    this.demand?.refresh();
     this.exchanges.clear();
     this.keyed.clear();
     this.keyCount = 0;
   }
 
   private learnExchange(vhost: Vhost, bytes: Buffer, start: number, end: number): ExchangeRoutes | undefined {
-    const exchange = vhost.exchanges.get(bytes.toString('utf8', start, end));
+    const exchange = this.walk.exchangeNamed(vhost, bytes.toString('utf8', start, end));
     if (exchange === undefined) return undefined;
     const routes = new ExchangeRoutes(exchange);
     const byName = this.exchanges.get(vhost) ?? new ByteMap<ExchangeRoutes>();

@@ -30,14 +30,27 @@ export interface LinkFact {
   readonly boot: number;
 }
 
-/** A Redis subscription, or with `redis` the address at which cluster clients find the broker. */
-export interface PubsubFact {
-  readonly kind: 'channel' | 'pattern' | 'redis';
+/** A page of one worker's Redis subscriptions. */
+export interface SubscriptionsFact {
+  readonly kind: 'subscriptions';
   readonly name: string;
+  /** Hashes of the channels' names. */
+  readonly channels: readonly number[];
+  readonly patterns: readonly string[];
+}
+
+/** Where Redis cluster clients find a broker that takes a share of the slots. */
+export interface RedisFact {
+  readonly kind: 'redis';
+  /** A digest of the brokers that it shares them with. */
+  readonly name: string;
+  readonly host: string;
+  readonly port: number | undefined;
+  readonly tlsPort: number | undefined;
 }
 
 /** Workers state these. They are never stored, and no two have the same kind and name. */
-export type NamedFact = LinkFact | PubsubFact;
+export type NamedFact = LinkFact | SubscriptionsFact | RedisFact;
 export type Fact = QueueFact | ExchangeFact | BindingFact | NamedFact;
 export type FactKey = string | number;
 

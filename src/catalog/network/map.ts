@@ -16,6 +16,7 @@ export class Broker {
   maxHops = 0;
   /** True if this data folder has run under that name. */
   isOwn = false;
+  queueCount = 0;
   readonly facts = new Map<FactKey, Fact>();
   /** The boot of each neighbour, as this broker last said. */
   readonly links = new Map<string, number>();
@@ -83,6 +84,14 @@ export class NetworkMap {
     return known.version === STORED_VERSION || boot > known.boot || (boot === known.boot && version > known.version);
   }
 
+  /** False if the change leaves every route as it is, as the coming and going of Redis subscriptions does. */
+  changesRoutes(change: NetworkChange): boolean {
+    if (change.kind === 'forget-broker' || change.advert.isWhole) return true;
+    const { broker, put, drop } = change.advert;
+    const facts = [...put.map(([, fact]) => fact), ...drop.map((key) => this.brokers.get(broker)?.facts.get(key))];
+    return facts.some((fact) => fact !== undefined && fact.kind !== 'subscriptions');
+  }
+
   /** Returns whether the change has a part that outlives the broker. */
   apply(change: NetworkChange): boolean {
     if (change.kind === 'forget-broker') {
@@ -112,6 +121,7 @@ export class NetworkMap {
   private add(broker: Broker, key: FactKey, fact: Fact): void {
     this.remove(broker, key);
     broker.facts.set(key, fact);
+    if (fact.kind === 'queue') broker.queueCount++;
     if (fact.kind === 'link') {
       broker.links.set(fact.name, fact.boot);
       this.haveLinksChanged = true;
@@ -128,6 +138,7 @@ export class NetworkMap {
     const fact = broker.facts.get(key);
     if (fact === undefined) return;
     broker.facts.delete(key);
+    if (fact.kind === 'queue') broker.queueCount--;
     if (fact.kind === 'link') {
       broker.links.delete(fact.name);
       this.haveLinksChanged = true;

@@ -1,10 +1,11 @@
 /** The records from a worker's connection half to a partition: how each is written, and how it is read. */
 import { pack, unpack } from 'msgpackr';
+import type { Address } from '../../codec/parcel.ts';
 import type { LinkReader, LinkWriter } from '../../shared-memory/link.ts';
 import type { Region } from '../../shared-memory/region.ts';
 import type { Call } from './calls.ts';
 
-/** partition, set id, queue handles... */
+/** partition, set id, and then queue handles, or ABROAD and packed addresses */
 const DEFINE_SET = 1;
 /** partition, publisher id, then for each message: target, ticket, message */
 const PUBLISH = 2;
@@ -16,6 +17,8 @@ const SETTLE = 4;
 const CREDIT = 5;
 /** partition, call id, whether memory is attached, packed call */
 const CALL = 6;
+
+const ABROAD = -1;
 
 export const isForPartition = (type: number): boolean => type <= CALL;
 
@@ -59,6 +62,12 @@ export class ToPartition {
   defineSet(setId: number, handles: number[]): void {
     this.begin(DEFINE_SET).word(setId);
     for (const handle of handles) this.link.word(handle);
+  }
+
+  defineRemoteSet(setId: number, addresses: Address[]): void {
+    this.begin(DEFINE_SET).word(setId);
+    this.link.word(ABROAD);
+    this.link.bytes(pack(addresses));
   }
 
   /** `from` is one object for each publisher and partition. */
@@ -114,6 +123,7 @@ export class ToPartition {
 /** Handles what one worker sends to the partitions of this one. */
 export interface PartitionInbox {
   defineSet(partition: number, setId: number, handles: number[]): void;
+  defineRemoteSet?(partition: number, setId: number, addresses: Address[]): void;
   publish(partition: number, publisherId: number, target: number, ticket: number, region: Region, offset: number): void;
   /** Follows the last `publish` of a record. */
   endPublishes(partition: number): void;
@@ -144,6 +154,16 @@ function readSettlements(partition: number, link: LinkReader, inbox: PartitionIn
   }
 }
 
+function readSet(partition: number, link: LinkReader, inbox: PartitionInbox): void {
+  const setId = link.word();
+  const handles = [link.word()];
+  if (handles[0] === ABROAD) inbox.defineRemoteSet?.(partition, setId, unpack(link.bytes()));
+  else {
+    while (link.hasMore) handles.push(link.word());
+    inbox.defineSet(partition, setId, handles);
+  }
+}
+
 export function readForPartition(type: number, link: LinkReader, inbox: PartitionInbox): void {
   const first = link.word();
   if (type === PUBLISH) readPublishes(first, link, inbox);
@@ -154,10 +174,5 @@ export function readForPartition(type: number, link: LinkReader, inbox: Partitio
     const callId = link.word();
     const memory = link.word() === 1 ? link.attachment() : undefined;
     inbox.call(first, callId, unpack(link.bytes()), memory);
-  } else {
-    const setId = link.word();
-    const handles: number[] = [];
-    while (link.hasMore) handles.push(link.word());
-    inbox.defineSet(first, setId, handles);
-  }
+  } else readSet(first, link, inbox);
 }
