@@ -3,26 +3,33 @@ import type { ConsumeRequest, ConsumerTerms } from './wire/calls.ts';
 import type { PrefetchWindow } from './wire/prefetch-window.ts';
 import { Notice, type ToConnection } from './wire/to-connection.ts';
 
+/** Where a consumer's messages go: to a worker's connections, or into parcels for another broker. */
+export type Outlet = Pick<ToConnection, 'deliver' | 'deliverRun' | 'notice'>;
+
 /** A consumer as its queue sees it: how much more it may be sent. */
 export class Consumer {
   readonly slot: number;
   readonly noAck: boolean;
   readonly exclusive: boolean;
-  readonly priority: number;
+  /** It changes only while the consumer is out of the rota. */
+  priority: number;
   unacked = 0;
   /** True while another is the single active consumer, and once this one has been cancelled. */
   isBenched = false;
   /** For the rota: whether it is in line, and who is behind it. */
   isInLine = false;
   behind: Consumer | undefined;
+  /** How many messages it takes before it goes to the back of the line, and how many it has taken. */
+  turns = 1;
+  turnsTaken = 0;
+  isPaused = false;
   private prefetch = 0;
-  private isPaused = false;
   private window: PrefetchWindow | undefined;
   private isStarved = false;
 
   constructor(
     readonly queue: Queue,
-    readonly to: ToConnection,
+    readonly to: Outlet,
     /** The consumers of its worker, by slot. */
     readonly table: (Consumer | undefined)[],
     request: ConsumeRequest,
@@ -52,6 +59,12 @@ export class Consumer {
     return this.window === undefined || this.noAck ? own : Math.min(own, 1);
   }
 
+  /** Given that it has room: how many messages it would take before it has none, bytes apart. */
+  get capacity(): number {
+    const own = this.prefetch === 0 ? Infinity : this.prefetch - this.unacked;
+    return this.window === undefined || this.noAck ? own : Math.min(own, 1);
+  }
+
   /** Takes the next delivery's place in the channel's window. False if another thread was quicker. */
   claim(): boolean {
     // As in RabbitMQ, a consumer that does not ack waits while the window is full, but takes no place in it.
@@ -63,5 +76,6 @@ export class Consumer {
     this.isStarved = false;
     this.prefetch = this.noAck ? 0 : terms.prefetch;
     this.window ??= window;
+    this.queue.rota.watcher?.membersChanged();
   }
 }

@@ -60,15 +60,21 @@ export class Intake {
   }
 
   private addWithCare(set: QueueSet, flags: number, region: Region, offset: number): Verdict | undefined {
+    if (set.abroad !== undefined && !(flags & IMMEDIATE)) {
+      set.abroad.send(region, offset);
+      return undefined;
+    }
     let { queues } = set;
-    if (queues.length === 0 && flags & MANDATORY) return Verdict.NO_QUEUE;
+    if (queues.length === 0 && flags & MANDATORY && set.abroad === undefined) return Verdict.NO_QUEUE;
     if (flags & IMMEDIATE)
       queues = queues.filter((queue) => attempt(queue, () => queue.canDeliverAtOnce(region, offset)));
     if (queues.length === 0) return flags & IMMEDIATE ? Verdict.NO_CONSUMER : undefined;
 
     const full = new Set<Queue>();
-    for (const queue of queues)
-      if (queue.limit && attempt(queue, () => queue.limit?.refuses(region, offset))) full.add(queue);
+    for (const queue of queues) {
+      if (queue.limit === undefined || (set.isConfirmed && queue.options.overflow === 'reject-publish')) continue;
+      if (attempt(queue, () => queue.limit?.refuses(region, offset))) full.add(queue);
+    }
     // A message that is refused as a dead letter is still the queue's until it has been moved.
     if (full.size > 0)
       queues = queues.filter((queue) => !full.has(queue) || queue.options.overflow !== 'reject-publish');

@@ -1,4 +1,5 @@
 import { PERSISTENT, PRIORITY_MASK } from '../codec/message.ts';
+import type { Region } from '../shared-memory/region.ts';
 import { encodeTargets } from '../storage/log-records.ts';
 import type { Queue } from './queue.ts';
 
@@ -7,11 +8,20 @@ function targetsOf(queues: Queue[]): Uint8Array | undefined {
   return encodeTargets(queues.map((queue) => ({ id: queue.logId, maxPriority: queue.options.maxPriority })));
 }
 
+/** Queues that only other brokers have. */
+export interface Abroad {
+  send(region: Region, offset: number): void;
+}
+
 /** The queues of one partition that a message goes to, with what the log needs to know of them worked out once. */
 export class QueueSet {
   readonly takesRuns: boolean;
   /** The bits of a message's traits that must be the same throughout a run. */
   readonly priorityMask: number;
+  /** Defined for a set that stands for such queues. It has none of its own. */
+  abroad: Abroad | undefined;
+  /** True for messages from another broker, which has confirmed them: a full queue cannot refuse those. */
+  isConfirmed = false;
   private readonly persistentTargets: Uint8Array | undefined;
   /** A delayed exchange stores every message, persistent or not. */
   private readonly transientTargets: Uint8Array | undefined;
@@ -20,8 +30,9 @@ export class QueueSet {
   constructor(
     readonly queues: readonly Queue[],
     public retiredCount: number,
+    isLogged = true,
   ) {
-    const stored = queues.filter((queue) => queue.entry.isStored);
+    const stored = queues.filter((queue) => isLogged && queue.entry.isStored);
     this.takesRuns = queues.length > 0 && queues.every((queue) => queue.takesRuns);
     this.priorityMask = queues.some((queue) => queue.options.maxPriority > 0) ? PRIORITY_MASK : 0;
     this.persistentTargets = targetsOf(stored);

@@ -8,23 +8,44 @@ interface Line {
   memberCount: number;
 }
 
+export interface RotaWatcher {
+  /** A member may have more room. */
+  touch(): void;
+  /** One has come, gone, paused or resumed. */
+  membersChanged(): void;
+}
+
 /**
  * Whose turn it is among a queue's consumers: the highest priority with room, and round robin within it. A consumer
  * without room drops out of line until it is offered again, so a turn costs the same however many are full.
  */
 export class Rota {
-  /** In the order of their arrival. */
+  /** This broker's own consumers, in the order of their arrival. */
   readonly members = new Set<Consumer>();
   /** While true it is nobody's turn. */
   isHalted = false;
   /** For a feature that keeps messages for particular consumers. */
   onOffer: ((consumer: Consumer) => void) | undefined;
+  watcher: RotaWatcher | undefined;
+  /** The consumers that other brokers have. Each of those brokers stands in line as one. */
+  remoteCount = 0;
+  /** While defined it is this one's turn or nobody's: the single active consumer is on another broker. */
+  soleTaker: Consumer | undefined;
   /** Highest priority first. */
   private lines: Line[] = [];
 
   constructor(private readonly hasSingleActive: boolean) {}
 
-  /** True if a run of messages can go to one consumer without being unfair to another. */
+  /** On all brokers. */
+  get consumerCount(): number {
+    return this.members.size + this.remoteCount;
+  }
+
+  /** True if a run of messages can go to the consumer without being unfair to another. */
+  takesRuns(consumer: Consumer): boolean {
+    return this.hasSingleActive || this.lineOf(consumer).memberCount === 1;
+  }
+
   get hasOneTaker(): boolean {
     return this.members.size === 1 || this.hasSingleActive;
   }
@@ -36,6 +57,11 @@ export class Rota {
   add(consumer: Consumer): void {
     consumer.isBenched = this.hasSingleActive && this.members.size > 0;
     this.members.add(consumer);
+    this.join(consumer);
+  }
+
+  /** Gives it a place in line without making it a member. */
+  join(consumer: Consumer): void {
     if (!this.lines.some((line) => line.priority === consumer.priority)) {
       this.lines.push({ priority: consumer.priority, first: undefined, last: undefined, memberCount: 0 });
       this.lines.sort((a, b) => b.priority - a.priority);
@@ -47,19 +73,25 @@ export class Rota {
   remove(consumer: Consumer): void {
     const wasActive = this.hasSingleActive && !consumer.isBenched;
     this.members.delete(consumer);
-    consumer.isBenched = true;
-    const line = this.lineOf(consumer);
-    if (--line.memberCount === 0) this.lines = this.lines.filter((other) => other !== line);
-    else if (consumer.isInLine) this.unlink(line, consumer);
-    const heir = wasActive ? [...this.members].find(({ priority }) => priority === this.lines[0].priority) : undefined;
-    if (heir === undefined) return;
+    this.leave(consumer);
+    this.watcher?.membersChanged();
+    if (!wasActive || this.members.size === 0) return;
+    const heir = [...this.members].reduce((best, other) => (other.priority > best.priority ? other : best));
     heir.isBenched = false;
     this.offer(heir);
+  }
+
+  leave(consumer: Consumer): void {
+    consumer.isBenched = true;
+    const line = this.lineOf(consumer);
+    if (consumer.isInLine) this.unlink(line, consumer);
+    if (--line.memberCount === 0) this.lines = this.lines.filter((other) => other !== line);
   }
 
   /** Says that the consumer may have room again. */
   offer(consumer: Consumer): void {
     this.onOffer?.(consumer);
+    this.watcher?.touch();
     if (consumer.isInLine || consumer.isBenched) return;
     const line = this.lineOf(consumer);
     consumer.isInLine = true;
@@ -71,6 +103,7 @@ export class Rota {
   /** The consumer whose turn it is. It keeps its turn until `served`. */
   next(): Consumer | undefined {
     if (this.isHalted) return undefined;
+    if (this.soleTaker !== undefined) return this.soleTaker.hasRoom ? this.soleTaker : undefined;
     for (let i = 0; i < this.lines.length; i++) {
       const line = this.lines[i];
       while (line.first !== undefined) {
@@ -83,6 +116,8 @@ export class Rota {
 
   /** Sends the consumer that `next` returned to the back of its line. */
   served(consumer: Consumer): void {
+    if (consumer === this.soleTaker || ++consumer.turnsTaken < consumer.turns) return;
+    consumer.turnsTaken = 0;
     this.unlink(this.lineOf(consumer), consumer);
     if (consumer.room > 0) this.offer(consumer);
   }

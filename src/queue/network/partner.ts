@@ -1,0 +1,122 @@
+import { randomInt } from 'node:crypto';
+import type { Broker } from '../../catalog/network/map.ts';
+import { compareStamps, type Note, type Offer, type Stamp } from './note.ts';
+import { Allowance, type Room } from './room.ts';
+import type { Taker } from './taker.ts';
+
+/** A queue whose messages have just waited for room will soon have more. */
+const HUNGER_MS = 50;
+/** A partner that has sent nothing for this long is told of more room at leisure, so local traffic costs the link little. */
+const IDLE_MS = 1000;
+const LEISURE_MS = 20;
+
+const newAllowance = (): Allowance => new Allowance(randomInt(2 ** 31));
+
+/** A queue's dealings with its namesake on one other broker, in both directions. */
+export class Partner {
+  allowance = newAllowance();
+  /** False if its queue would not keep what ours has promised to. */
+  mayTake = false;
+  arrivedAtMs = -Infinity;
+  hungryUntilMs = 0;
+  private heard: Stamp | undefined;
+  private said: Note | undefined;
+  private saidAtMs = 0;
+  private owesNote = true;
+  private wantsAnswer = true;
+  private lenderLife = '';
+  /** Each with the serial of the first note that has it, or 0. */
+  private settled: { readonly seq: number; serial: number }[] = [];
+
+  constructor(
+    readonly broker: Broker,
+    readonly taker: Taker,
+  ) {}
+
+  /** Undefined while it cannot be reached, or has said nothing since it started. */
+  get offer(): Offer | undefined {
+    return this.broker.isReachable && this.heard?.[0] === this.broker.boot ? this.taker.offer : undefined;
+  }
+
+  /** Notes and transient parcels may have been lost, so both sides start counting afresh. */
+  restart(): void {
+    const { isHungry } = this.allowance;
+    this.allowance = newAllowance();
+    this.allowance.isHungry = isHungry && this.broker.isReachable;
+    this.owesNote = this.wantsAnswer = true;
+    if (!this.broker.isReachable) this.taker.offer = undefined;
+  }
+
+  hear(note: Note): void {
+    const { boot: runningBoot } = this.broker;
+    if (
+      note.stamp[0] !== runningBoot ||
+      (this.heard?.[0] === runningBoot && compareStamps(note.stamp, this.heard) <= 0)
+    )
+      return;
+    this.heard = note.stamp;
+    this.allowance.isHungry = note.isHungry;
+    this.owesNote ||= note.wantsAnswer || note.settled !== undefined;
+    this.taker.hear(note);
+    const { heard } = note;
+    if (heard === undefined || this.said === undefined || this.settled.length === 0) return;
+    const [boot, queueId] = this.said.stamp;
+    this.settled = this.settled.filter(
+      ({ serial }) => serial === 0 || compareStamps(heard, [boot, queueId, serial]) < 0,
+    );
+  }
+
+  /** Returns what reports a loan as settled. */
+  borrow(lenderLife: string, seq: number): () => void {
+    if (lenderLife !== this.lenderLife) this.settled = [];
+    this.lenderLife = lenderLife;
+    return () => {
+      if (lenderLife !== this.lenderLife) return;
+      this.settled.push({ seq, serial: 0 });
+      this.owesNote = true;
+    };
+  }
+
+  feedHunger(nowMs: number): void {
+    this.hungryUntilMs = nowMs + HUNGER_MS;
+  }
+
+  /** The note to send now, or else when to ask again, which may be never. */
+  write(
+    own: Pick<Note, 'stamp' | 'life'>,
+    room: Room,
+    consumerCount: number,
+    sinceMs: number,
+    nowMs: number,
+  ): Note | number {
+    const { session, limit, limitBytes, left, isHungry: isWaitedOn } = this.allowance;
+    const offer = {
+      session,
+      limit,
+      limitBytes,
+      consumerCount,
+      takerCount: room.takerCount,
+      priority: room.priority,
+      sinceMs,
+    };
+    const isHungry = nowMs < this.hungryUntilMs;
+    const { said } = this;
+    if (said !== undefined && !this.owesNote && isHungry === said.isHungry && own.life === said.life) {
+      const isSame = (key: keyof Offer): boolean => offer[key] === said.offer[key];
+      if (isSame('consumerCount') && isSame('sinceMs')) {
+        const isShut = left === 0 && said.offer.limit <= limit;
+        if (isShut || (isSame('limit') && isSame('limitBytes') && isSame('takerCount') && isSame('priority')))
+          return Infinity;
+        const isBusy = isWaitedOn || nowMs - this.arrivedAtMs < IDLE_MS;
+        if (!isBusy && left > 0 && nowMs < this.saidAtMs + LEISURE_MS) return this.saidAtMs + LEISURE_MS;
+      }
+    }
+    for (const loan of this.settled) loan.serial ||= own.stamp[2];
+    const settled =
+      this.settled.length > 0 ? ([this.lenderLife, this.settled.map(({ seq }) => seq)] as const) : undefined;
+    this.said = { ...own, heard: this.heard, wantsAnswer: this.wantsAnswer, offer, isHungry, settled };
+    this.saidAtMs = nowMs;
+    this.owesNote = this.wantsAnswer = false;
+    return this.said;
+  }
+}
