@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { connect as connectTls, createServer as createTlsServer } from 'node:tls';
-import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Control, HEADER_BYTES, writeHeader } from '../../src/network/link/frames.ts';
 import { makeAuthority } from '../support/certificates.ts';
 import { range } from '../support/client.ts';
@@ -87,6 +87,20 @@ describe('authentication', () => {
     const others = ['AMQP\0\0\x09\x01', 'GET / HTTP/1.1\r\n\r\n', frameOf(1, 'x'), frameOf(Control.accept, '')];
     for (const bytes of [...hellos, ...others]) expect(await answerTo(b.port, bytes)).toBe('');
     expect(b.said('link refused')).toEqual(['the peer does not speak the link protocol']);
+  });
+
+  test('a handshake that stalls is given up', async () => {
+    const b = await startLinker('b');
+    vi.useFakeTimers({ toFake: ['setTimeout'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const socket = connect(at(b.port));
+    socket.write(
+      frameOf(Control.hello, '{"version":1,"name":"a","instance":"","boot":1,"heartbeatMs":1,"maxFrameBytes":1}'),
+    );
+    await once(socket, 'data');
+    vi.advanceTimersByTime(10_000);
+    await once(socket, 'close');
+    expect(b.said('link refused')).toEqual(['no handshake within 10000 ms']);
   });
 
   test('silent connections are limited in number, and keep no broker out', async () => {

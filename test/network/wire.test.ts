@@ -61,6 +61,21 @@ describe.each([
     await expect.poll(() => [a.wire.backlogBytes, a.drainCount > drainCount]).toEqual([0, true]);
   });
 
+  test('keeps every byte in order when its reader pauses again and again', async () => {
+    const { a, b } = await linkedPair({ tls });
+    const source = randomBytes(200_000);
+    const sent = range(400).map((index) => source.subarray(index, index + ((index * 7919) % 150_000)));
+    const matches: boolean[] = [];
+    b.onFrame = (type, payload) => {
+      matches.push(payload.equals(sent[matches.length]));
+      if (type % 5 > 1) return;
+      b.wire.pause();
+      setImmediate(() => b.wire.resume());
+    };
+    for (const [type, payload] of sent.entries()) a.wire.send(type, [payload]);
+    await expect.poll(() => matches).toEqual(sent.map(() => true));
+  });
+
   test('delivers what was sent before a close, and tells the peer why', async () => {
     const { a, b } = await linkedPair({ tls });
     const { wire } = a;

@@ -1,3 +1,4 @@
+import { readSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import { SocketWriter } from '../../transport/socket-writer.ts';
@@ -8,6 +9,8 @@ const STRANGER_FRAME_BYTES = 2048;
 const GATHER_BYTES = 64 * 1024;
 /** A larger frame is written from where it lies. */
 const SMALL_FRAME_BYTES = 16 * 1024;
+const STREAM_CHUNK_BYTES = 64 * 1024;
+const READ_AHEAD_BYTES = 512 * 1024;
 /** How long a closed socket may take to send its last frames. */
 const LINGER_MS = 2000;
 const MAX_REASON_LENGTH = 400;
@@ -31,6 +34,7 @@ export class FramedSocket {
   private readonly writer: SocketWriter;
   private gathered = Buffer.allocUnsafeSlow(2 * STRANGER_FRAME_BYTES);
   private gatheredBytes = 0;
+  private ahead: Buffer | undefined;
   private isTrusted = false;
 
   constructor(
@@ -45,7 +49,10 @@ export class FramedSocket {
       frame: (type, payload) => this.take(type, payload),
       oversized: (sizeBytes) => this.refuseSize(sizeBytes),
     });
-    socket.on('data', (chunk: Buffer) => this.read(chunk));
+    socket.on('data', (chunk: Buffer) => {
+      this.read(chunk);
+      if (chunk.length >= STREAM_CHUNK_BYTES && this.isTrusted && !this.isTls) this.readAhead();
+    });
     socket.on('error', (error) => this.abort(error.message));
     socket.on('close', () => this.abort('the peer closed the connection'));
     socket.resume();
@@ -120,10 +127,8 @@ export class FramedSocket {
   }
 
   private write(rest: Uint8Array[]): void {
-    const pieces = [this.gathered.subarray(0, this.gatheredBytes), ...rest];
+    this.writer.writePieces([this.gathered.subarray(0, this.gatheredBytes), ...rest], undefined);
     this.gatheredBytes = 0;
-    if (this.isTls) this.writer.queue(pieces, undefined);
-    else this.writer.writePieces(pieces, undefined);
   }
 
   private read(chunk: Buffer): void {
@@ -131,6 +136,23 @@ export class FramedSocket {
     const usedBytes = this.reader.read(chunk);
     this.receivedBytes += usedBytes;
     if (usedBytes < chunk.length && !this.isClosed) this.socket.unshift(chunk.subarray(usedBytes));
+  }
+
+  /**
+   * The stream reads little at a time, each into new memory. A busy socket is read past it at half the cost. That needs
+   * the stream to hold nothing, which keeps the order, and means that no rest of the last such read is waiting in it.
+   */
+  private readAhead(): void {
+    const { socket } = this;
+    if (this.isPaused || this.isClosed || socket.readableLength > 0) return;
+    this.ahead ??= Buffer.allocUnsafeSlow(READ_AHEAD_BYTES);
+    let sizeBytes = 0;
+    try {
+      sizeBytes = readSync((socket as unknown as { _handle: { fd: number } })._handle.fd, this.ahead);
+    } catch {
+      // The socket is empty or broken. The stream finds out which.
+    }
+    this.read(this.ahead.subarray(0, sizeBytes));
   }
 
   private take(type: number, payload: Buffer): boolean {
