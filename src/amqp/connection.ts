@@ -1,13 +1,11 @@
-import type { Socket } from 'node:net';
-import { Grant } from '../auth/grant.ts';
-import type { User } from '../catalog/users.ts';
+import type { Duplex } from 'node:stream';
+import type { Admission } from '../auth/admission.ts';
 import { AmqpError } from '../codec/errors.ts';
 import { FrameReader, type FrameSink } from '../codec/frame-reader.ts';
 import { FRAME_BODY, FRAME_HEARTBEAT, FRAME_METHOD, HEARTBEAT_FRAME, PROTOCOL_HEADER } from '../codec/frames.ts';
 import { decodeMethod, encodeMethodFrame } from '../codec/method-codec.ts';
 import { type Method, methodId } from '../codec/methods.ts';
 import type { EventFields } from '../pubsub/events.ts';
-import { PublishCredit } from '../queue/wire/publisher.ts';
 import type { Region } from '../shared-memory/region.ts';
 import { type Member, TICK_MS } from '../transport/connection-set.ts';
 import type { WorkerContext } from '../transport/context.ts';
@@ -18,7 +16,7 @@ import { Outbox, type OutboxHost } from './outbox.ts';
 import { type GateHost, PublishGate } from './publish-gate.ts';
 import { Pulse } from './pulse.ts';
 import { deleteExclusiveQueues } from './queue-methods.ts';
-import type { Session } from './session.ts';
+import { openSession, type Session } from './session.ts';
 
 const CHANNEL_OPEN = methodId('channel.open');
 const CHANNEL_CLOSE_OK = methodId('channel.close-ok');
@@ -52,6 +50,7 @@ export class Connection implements Member, FrameSink, ChannelOwner {
   readonly pulse = new Pulse(0);
   gate: PublishGate | undefined;
   private handshake: Handshake | undefined;
+  private admission: Admission | undefined;
   readonly channels = new Map<number, Channel>();
   /** The channel of the latest frame. It alone may have a message that still points into the read buffer. */
   private current: Channel | undefined;
@@ -67,7 +66,7 @@ export class Connection implements Member, FrameSink, ChannelOwner {
 
   constructor(
     readonly id: number,
-    private readonly socket: Socket,
+    private readonly socket: Duplex,
     private readonly host: ConnectionHost,
   ) {
     const { settings } = host.worker;
@@ -76,7 +75,7 @@ export class Connection implements Member, FrameSink, ChannelOwner {
     this.peer = hostAndPort(this.endpoints.address, this.endpoints.port);
     this.outbox = new Outbox(socket, host);
     this.reader = new FrameReader(this, settings.frameMax);
-    this.handshake = new Handshake(host.worker, this.endpoints.address);
+    this.handshake = new Handshake(host.worker, this.endpoints, () => this.review());
     this.deadlineMs = settings.handshakeTimeoutMs;
     socket.on('error', (error) => this.log('debug', 'socket error', { error: error.message }));
     socket.on('close', () => {
@@ -114,7 +113,7 @@ export class Connection implements Member, FrameSink, ChannelOwner {
       if (channel === 0) this.frameWhileClosing(id);
       return true;
     }
-    if (this.isBackedUp) return false;
+    if (this.isBackedUp || this.handshake?.isWaiting) return false;
     if (this.gate !== undefined && !this.gate.admits(type, id, region, start, end)) return false;
     try {
       if (channel !== 0 && type >= FRAME_METHOD && type <= FRAME_BODY) this.route(type, channel, region, start, end);
@@ -125,8 +124,7 @@ export class Connection implements Member, FrameSink, ChannelOwner {
       else throw new AmqpError('UNEXPECTED_FRAME', `frame of type ${type} on channel ${channel}`);
     } catch (error) {
       if (!(error instanceof AmqpError)) throw error;
-      // RabbitMQ names no method as the cause of a refused login.
-      this.fail(error, error.reply === 'ACCESS_REFUSED' ? 0 : id);
+      this.fail(error, id);
     }
     return true;
   }
@@ -165,14 +163,15 @@ export class Connection implements Member, FrameSink, ChannelOwner {
   }
 
   channelClosed(number: number): void {
-    this.channels.delete(number);
+    if (this.channels.delete(number)) this.host.worker.seats.releaseChannel((this.session as Session).grant);
     if (this.current?.number === number) this.current = undefined;
   }
 
   /** Closes the connection, telling the client why. */
   fail(error: AmqpError, causeId: number): void {
     if (this.released !== undefined) return;
-    if (error.reply !== 'CONNECTION_FORCED')
+    // Refused logins have a log of their own, which they cannot flood.
+    if (error.reply !== 'CONNECTION_FORCED' && error.reply !== 'ACCESS_REFUSED')
       this.log('warn', 'connection closed by an error', { reason: error.message });
     const isSilent = this.handshake?.explainsFailure === false || this.headerBytesSeen < PROTOCOL_HEADER.length;
     const frame = isSilent
@@ -277,27 +276,22 @@ export class Connection implements Member, FrameSink, ChannelOwner {
 
   private shake(handshake: Handshake, method: Method): void {
     const answer = handshake.step(method);
-    if (answer !== undefined) this.send(answer);
-    const { client, tuning, vhost } = handshake;
+    if (answer instanceof Promise) {
+      // RabbitMQ names no method as the cause of a refused login.
+      answer.then(
+        (tune) => this.isClosing || this.send(tune),
+        (error: AmqpError) => this.fail(error, 0),
+      );
+    } else if (answer !== undefined) this.send(answer);
+    const { client, tuning, admission } = handshake;
     if (tuning === undefined) return;
     this.reader.frameMax = this.outbox.frameMax = tuning.frameMax;
     this.channelMax = tuning.channelMax;
     this.pulse.timeoutMs = tuning.heartbeatSeconds * 1000;
-    if (client === undefined || vhost === undefined) return;
-    const { id, outbox } = this;
+    if (client === undefined || admission === undefined) return;
     const { worker } = this.host;
-    const counts = { halfSentBytes: 0, uncommittedBytes: 0, nowMs: worker.clock.now() };
-    this.session = {
-      id,
-      worker,
-      outbox,
-      client,
-      vhost,
-      grant: new Grant(worker.catalog.users.get(client.user) as User, vhost),
-      credit: new PublishCredit(),
-      exclusiveQueues: new Set(),
-      ...counts,
-    };
+    this.admission = admission;
+    this.session = openSession({ id: this.id, worker, outbox: this.outbox, client, grant: admission.grant });
     this.gate = new PublishGate(this.session, this.host);
     this.handshake = undefined;
     this.deadlineMs = Infinity;
@@ -313,7 +307,18 @@ export class Connection implements Member, FrameSink, ChannelOwner {
     else if (number > this.channelMax) {
       const detail = `channel ${number} is above the negotiated channel_max (${this.channelMax})`;
       this.fail(new AmqpError('NOT_ALLOWED', detail), id);
-    } else this.channels.set(number, new Channel(number, this.session, this));
+    } else {
+      const refusal = this.host.worker.seats.takeChannel(this.session.grant);
+      if (refusal === undefined) this.channels.set(number, new Channel(number, this.session, this));
+      else this.fail(refusal, id);
+    }
+  }
+
+  /** Someone's permissions have changed. */
+  private review(): void {
+    const { revocation } = (this.session as Session).grant;
+    if (revocation !== undefined) this.fail(new AmqpError('CONNECTION_FORCED', revocation), 0);
+    else for (const channel of this.channels.values()) channel.methods.consumers.cancelForbidden();
   }
 
   private frameWhileClosing(id: number): void {
@@ -343,6 +348,7 @@ export class Connection implements Member, FrameSink, ChannelOwner {
         if (this.channels.get(channel.number) === channel) this.channelClosed(channel.number);
     }
     if (this.session !== undefined) await deleteExclusiveQueues(this.session);
+    this.admission?.end();
     this.deadlineMs = CLOSE_TIMEOUT_MS;
   }
 

@@ -36,14 +36,14 @@ export async function declareExchange(scope: ChannelScope, method: MethodOf<'exc
       internal,
       arguments: encodeArguments(method.arguments),
     };
-    const { alternate } = exchangeOptions(exchange);
+    const { alternate = '' } = exchangeOptions(exchange);
     // Another client may declare or delete it at any moment, so this looks again until one of the two ways settles it.
     for (;;) {
       grant.check('configure', 'exchange', name);
       const current = vhost.exchanges.get(name);
       if (current !== undefined) checkSameExchange(exchange, current.definition);
       else if (name.startsWith(RESERVED_PREFIX)) throw reservedName('exchange', name);
-      else if (alternate !== undefined) {
+      else if (method.arguments.has('alternate-exchange')) {
         grant.check('read', 'exchange', name);
         grant.check('write', 'exchange', alternate);
       }

@@ -1,9 +1,10 @@
-import { type Credentials, isLoginValid } from '../auth/login.ts';
-import type { Vhost } from '../catalog/entities.ts';
+import { Admission } from '../auth/admission.ts';
+import { Grant } from '../auth/grant.ts';
+import { type Credentials, mechanismsFor } from '../auth/sasl.ts';
+import type { User } from '../catalog/users.ts';
 import { AmqpError } from '../codec/errors.ts';
 import {
   booleanField,
-  decodeTable,
   encodeTable,
   type FieldTable,
   tableField,
@@ -14,8 +15,11 @@ import { FRAME_MIN_BYTES } from '../codec/frames.ts';
 import type { Method, MethodOf } from '../codec/methods.ts';
 import { version } from '../config/version.ts';
 import type { WorkerContext } from '../transport/context.ts';
+import type { Endpoints } from '../transport/endpoints.ts';
 
 const MAX_PROPERTIES_BYTES = 16 * 1024;
+/** Stands in for credentials that cannot be read, so that they are refused like any others. */
+const NOBODY: Credentials = { user: '', password: new Uint8Array(0) };
 
 const CAPABILITIES = [
   'publisher_confirms',
@@ -28,29 +32,6 @@ const CAPABILITIES = [
   'per_consumer_qos',
   'direct_reply_to',
 ];
-
-const MECHANISMS = new Map<string, (response: Uint8Array) => Credentials | undefined>([
-  [
-    'PLAIN',
-    (response) => {
-      const userStart = response.indexOf(0) + 1;
-      const userEnd = response.indexOf(0, userStart);
-      if (userEnd < 0) return undefined;
-      return {
-        user: Buffer.from(response.subarray(userStart, userEnd)).toString(),
-        password: response.subarray(userEnd + 1),
-      };
-    },
-  ],
-  [
-    'AMQPLAIN',
-    (response) => {
-      const table = decodeTable(response);
-      const [user, password] = [textOf(table.get('LOGIN')), table.get('PASSWORD')];
-      return user !== undefined && password?.type === 'S' ? { user, password: password.value } : undefined;
-    },
-  ],
-]);
 
 /** Who is connected, and what its library expects. */
 export interface Client {
@@ -78,6 +59,17 @@ function hasCapability(properties: FieldTable, name: string): boolean {
   return capabilities?.type === 'F' && capabilities.value.get(name)?.value === true;
 }
 
+function clientOf({ clientProperties, mechanism }: MethodOf<'connection.start-ok'>): Omit<Client, 'user'> {
+  const properties = encodeTable(clientProperties);
+  return {
+    mechanism,
+    properties: new Uint8Array(properties.length > MAX_PROPERTIES_BYTES ? [] : properties),
+    wantsCancelNotices: hasCapability(clientProperties, 'consumer_cancel_notify'),
+    wantsBlockedNotices: hasCapability(clientProperties, 'connection.blocked'),
+    expectsLiveQos: textOf(clientProperties.get('product')) === 'py-amqp',
+  };
+}
+
 /** 0 means no limit, on either side. A client that sets none gets the server's. */
 function negotiate(name: string, wanted: number, least: number, most: number): number {
   if (wanted === 0) return most;
@@ -93,31 +85,39 @@ function negotiate(name: string, wanted: number, least: number, most: number): n
 export class Handshake {
   client: Client | undefined;
   tuning: Tuning | undefined;
-  vhost: Vhost | undefined;
+  admission: Admission | undefined;
+  /** True while the login is being checked on another thread. No further step may be taken meanwhile. */
+  isWaiting = false;
   /** False once the client is known to expect a failed login to end in a plain disconnect. */
   explainsFailure = true;
+  private user: User | undefined;
+  private readonly mechanisms: ReturnType<typeof mechanismsFor>;
 
+  /** `review` is for the admission. */
   constructor(
     private readonly worker: WorkerContext,
-    private readonly remoteAddress: string,
-  ) {}
+    private readonly endpoints: Endpoints,
+    private readonly review: () => void,
+  ) {
+    this.mechanisms = mechanismsFor(endpoints.tls?.certificate?.name);
+  }
 
   start(): Method {
     const capabilities = new Map(CAPABILITIES.map((name) => [name, booleanField(true)]));
     const serverProperties: FieldTable = new Map([
       ['capabilities', tableField(capabilities)],
-      ['cluster_name', textField(this.worker.settings.nodeName)],
+      ['cluster_name', textField(this.worker.catalog.clusterName ?? this.worker.settings.nodeName)],
       ['platform', textField(`Node.js ${process.versions.node}`)],
       ['product', textField('Leveret')],
       ['version', textField(version)],
     ]);
-    const mechanisms = Buffer.from([...MECHANISMS.keys()].join(' '));
+    const mechanisms = Buffer.from([...this.mechanisms.keys()].join(' '));
     const locales = Buffer.from('en_US');
     return { name: 'connection.start', versionMajor: 0, versionMinor: 9, serverProperties, mechanisms, locales };
   }
 
   /** Returns the answer, if the step has one. */
-  step(method: Method): Method | undefined {
+  step(method: Method): Method | Promise<Method> | undefined {
     const expected = !this.client ? 'connection.start-ok' : !this.tuning ? 'connection.tune-ok' : 'connection.open';
     if (method.name !== expected)
       throw new AmqpError('COMMAND_INVALID', `expected '${expected}', got '${method.name}'`);
@@ -132,35 +132,42 @@ export class Handshake {
     return undefined;
   }
 
-  private logIn({ clientProperties, mechanism, response }: MethodOf<'connection.start-ok'>): Method {
-    const read = MECHANISMS.get(mechanism);
-    if (read === undefined) throw new AmqpError('COMMAND_INVALID', `unknown authentication mechanism '${mechanism}'`);
-    const credentials = read(response);
-    if (credentials === undefined || !isLoginValid(credentials, this.remoteAddress)) {
-      this.explainsFailure = hasCapability(clientProperties, 'authentication_failure_close');
-      const detail = `Login was refused using authentication mechanism ${mechanism}. The user guest connects from loopback only.`;
+  private logIn(method: MethodOf<'connection.start-ok'>): Method | Promise<Method> {
+    const read = this.mechanisms.get(method.mechanism);
+    if (read === undefined)
+      throw new AmqpError('COMMAND_INVALID', `unknown authentication mechanism '${method.mechanism}'`);
+    const { address, proxy } = this.endpoints;
+    const user = this.worker.logins.logIn({ ...(read(method.response) ?? NOBODY), address, proxy });
+    // The method's bytes may not outlive this call.
+    const client = clientOf(method);
+    const explainsRefusal = hasCapability(method.clientProperties, 'authentication_failure_close');
+    if (!(user instanceof Promise)) return this.tune(user, client);
+    this.isWaiting = true;
+    return user.then((found) => {
+      this.isWaiting = false;
+      if (found !== undefined) return this.tune(found, client);
+      this.explainsFailure = explainsRefusal;
+      const detail = `Login was refused using authentication mechanism ${client.mechanism}. For details see the broker logfile.`;
       throw new AmqpError('ACCESS_REFUSED', detail);
-    }
-    const properties = encodeTable(clientProperties);
-    this.client = {
-      user: credentials.user,
-      mechanism,
-      properties: new Uint8Array(properties.length > MAX_PROPERTIES_BYTES ? [] : properties),
-      wantsCancelNotices: hasCapability(clientProperties, 'consumer_cancel_notify'),
-      wantsBlockedNotices: hasCapability(clientProperties, 'connection.blocked'),
-      expectsLiveQos: textOf(clientProperties.get('product')) === 'py-amqp',
-    };
+    });
+  }
+
+  private tune(user: User, client: Omit<Client, 'user'>): Method {
+    this.user = user;
+    this.client = { user: user.name, ...client };
     const { channelMax, frameMax, heartbeatSeconds } = this.worker.settings;
     return { name: 'connection.tune', channelMax, frameMax, heartbeat: heartbeatSeconds };
   }
 
   private open({ virtualHost }: MethodOf<'connection.open'>): Method {
-    const { maxConnections } = this.worker.settings;
-    if (this.worker.connectionCount() > maxConnections) {
+    const { worker } = this;
+    const { maxConnections } = worker.settings;
+    if (worker.connectionCount() > maxConnections) {
       throw new AmqpError('NOT_ALLOWED', `connection refused: node connection limit (${maxConnections}) is reached`);
     }
-    this.vhost = this.worker.catalog.vhosts.get(virtualHost);
-    if (this.vhost === undefined) throw new AmqpError('NOT_ALLOWED', `vhost ${virtualHost} not found`);
+    const vhost = worker.catalog.vhosts.get(virtualHost);
+    if (vhost === undefined) throw new AmqpError('NOT_ALLOWED', `vhost ${virtualHost} not found`);
+    this.admission = new Admission(worker, new Grant(this.user as User, vhost), this.review);
     return { name: 'connection.open-ok' };
   }
 }

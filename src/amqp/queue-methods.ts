@@ -3,6 +3,7 @@ import { DIRECT_REPLY_TO, isReplyQueue, NO_OWNER, type QueueRequest } from '../c
 import { checkSameQueue, queueOptions, withDefaultType } from '../catalog/queue-options.ts';
 import type { MethodOf } from '../codec/methods.ts';
 import type { Counts } from '../queue/wire/calls.ts';
+import { Total } from '../shared-memory/counters.ts';
 import { encodeArguments, RESERVED_PREFIX, reservedName } from './exchange-methods.ts';
 import { type ChannelScope, cleanName, locked, resultOf, type Session } from './session.ts';
 
@@ -54,6 +55,7 @@ export async function declareQueue(scope: ChannelScope, method: MethodOf<'queue.
     // An exclusive queue ends with its connection, so whether it is durable makes no difference, also to a redeclare.
     const lifetime = { durable: durable && !exclusive, owner: exclusive ? session.id : NO_OWNER };
     counts = await ensureQueue(session, { ...request, ...lifetime });
+    session.worker.counters.totals[Total.queuesDeclared]++;
   }
   scope.lastDeclaredQueue = name;
   scope.answer(method, { name: 'queue.declare-ok', queue: name, ...counts });

@@ -5,7 +5,7 @@ import { AmqpError } from '../codec/errors.ts';
 import { encodeMethodFrame } from '../codec/method-codec.ts';
 import type { Method } from '../codec/methods.ts';
 import type { Reply } from '../queue/wire/calls.ts';
-import type { PublishCredit } from '../queue/wire/publisher.ts';
+import { PublishCredit } from '../queue/wire/publisher.ts';
 import type { WorkerContext } from '../transport/context.ts';
 import type { Client } from './handshake.ts';
 import type { Outbox } from './outbox.ts';
@@ -26,6 +26,23 @@ export interface Session {
   uncommittedBytes: number;
   /** When the bytes being handled were read. */
   nowMs: number;
+}
+
+export function openSession(parts: Pick<Session, 'id' | 'worker' | 'outbox' | 'client' | 'grant'>): Session {
+  const { id, worker, outbox, client, grant } = parts;
+  return {
+    id,
+    worker,
+    outbox,
+    client,
+    vhost: grant.vhost,
+    grant,
+    credit: new PublishCredit(),
+    exclusiveQueues: new Set(),
+    halfSentBytes: 0,
+    uncommittedBytes: 0,
+    nowMs: worker.clock.now(),
+  };
 }
 
 /** What the parts of one channel share. */

@@ -13,7 +13,7 @@ import {
   mayConnectFrom,
   originOf,
 } from './logins.ts';
-import { DECOY, HASHING_ALGORITHMS, hashPassword, isPortable, matchesHash, SCRYPT } from './passwords.ts';
+import { DECOY, defaultAlgorithmFor, HASHING_ALGORITHMS, hashPassword, isPortable, matchesHash, SCRYPT } from './passwords.ts';
 import { RefusalLog, type Warn } from './refusal-log.ts';
 
 /** A refusal takes at least this long, and its lane waits with it. */
@@ -74,7 +74,7 @@ export class Doorkeeper {
   }
 
   /** For a new password. Throws PRECONDITION_FAILED if it or the algorithm cannot be used. */
-  async hash(text: string, algorithm = SCRYPT): Promise<PasswordHash> {
+  async hash(text: string, algorithm = defaultAlgorithmFor(text)): Promise<PasswordHash> {
     const password = new TextEncoder().encode(text);
     if (password.length === 0 || password.length > MAX_PASSWORD_BYTES)
       throw new AmqpError('PRECONDITION_FAILED', `a password must have 1 to ${MAX_PASSWORD_BYTES} bytes`);

@@ -34,6 +34,9 @@ export const DECOY: PasswordHash = { algorithm: SCRYPT, hash: Buffer.alloc(48).t
 
 export const HASHING_ALGORITHMS = [...SCHEMES.keys()];
 
+/** A slow hash cannot protect the one password that everyone knows. */
+export const defaultAlgorithmFor = (password: string): string => (password === 'guest' ? RABBITMQ_SHA256 : SCRYPT);
+
 /** Whether RabbitMQ can check a password against it. */
 export const isPortable = ({ algorithm }: PasswordHash): boolean => algorithm !== SCRYPT;
 

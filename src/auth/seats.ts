@@ -36,12 +36,12 @@ export class Seats {
     this.release(user.slot, CONNECTIONS);
   }
 
-  /** Throws NOT_ALLOWED. Otherwise `releaseChannel` must follow. */
-  takeChannel({ user }: Grant): void {
+  /** Gives the refusal, if there is one. Otherwise `releaseChannel` must follow. */
+  takeChannel({ user }: Grant): AmqpError | undefined {
     const limit = user.definition.limits['max-channels'];
-    if (this.take(user.slot, CHANNELS, limit)) return;
+    if (this.take(user.slot, CHANNELS, limit)) return undefined;
     const detail = `number of channels opened for user '${user.name}' has reached the maximum allowed user limit of (${limit})`;
-    throw new AmqpError('NOT_ALLOWED', detail);
+    return new AmqpError('NOT_ALLOWED', detail);
   }
 
   releaseChannel({ user }: Grant): void {

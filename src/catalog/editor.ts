@@ -54,7 +54,7 @@ export class Editor {
   /** `record` is told of each change once the catalog has it. An editor without it only tries edits out. */
   constructor(
     private readonly catalog: Catalog,
-    private readonly workerCount: number,
+    workerCount: number,
     nextQueueId: number,
     private readonly record?: (change: Change, isStored: boolean) => void,
   ) {
@@ -70,7 +70,7 @@ export class Editor {
   /** Returns whether anything changed. A refused edit throws an AmqpError and changes nothing. */
   edit(edit: Edit, worker: number): boolean {
     const before = this.catalog.generation;
-    if (edit.kind === 'batch') this.copy().perform(edit, worker);
+    if (edit.kind === 'batch') trialCopy(this.catalog).editor.perform(edit, worker);
     this.perform(edit, worker);
     return this.catalog.generation !== before;
   }
@@ -80,12 +80,6 @@ export class Editor {
     this.record?.(change, isStored);
     this.governor?.follow(change);
   };
-
-  private copy(): Editor {
-    const catalog = new Catalog(false);
-    for (const change of this.catalog.storedChanges(true)) catalog.apply(change);
-    return new Editor(catalog, this.workerCount, this.nextQueueId);
-  }
 
   private perform(edit: Edit, worker: number): void {
     const { catalog, topology } = this;
@@ -118,6 +112,13 @@ export class Editor {
         for (const change of settingChanges(catalog, edit)) this.change(change);
     }
   }
+}
+
+/** For finding out what edits would do, without doing it. */
+export function trialCopy(original: Catalog): { catalog: Catalog; editor: Editor } {
+  const catalog = new Catalog(false);
+  for (const change of original.storedChanges(true)) catalog.apply(change);
+  return { catalog, editor: new Editor(catalog, 1, 1) };
 }
 
 /** The changes for an edit that leaves exchanges, queues and bindings in place. */

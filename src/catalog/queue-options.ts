@@ -41,6 +41,10 @@ const COMPARED = [
   'x-retry-max-delay',
 ];
 
+/** Whether a queue's argument has an effect here. */
+export const isHonouredArgument = (name: string): boolean =>
+  name !== 'x-queue-mode' && [...COMPARED, 'x-queue-type', 'x-consumer-timeout'].includes(name);
+
 const DEFAULT_RETRY_MAX_DELAY_MS = 60 * 60 * 1000;
 const MAX_NAME_BYTES = 255;
 

@@ -1,4 +1,4 @@
-import { hashPassword, RABBITMQ_SHA256, SCRYPT } from '../auth/passwords.ts';
+import { defaultAlgorithmFor, hashPassword } from '../auth/passwords.ts';
 import type { Settings } from '../config/settings.ts';
 import { type Change, DEFAULT_VHOST, plainVhost } from './definitions.ts';
 
@@ -8,8 +8,7 @@ export const GUEST: FirstUser = { defaultUser: 'guest', defaultPassword: 'guest'
 
 /** What a new data folder starts with. */
 export function seedChanges({ defaultUser: name, defaultPassword: password }: FirstUser): Change[] {
-  // A slow hash cannot protect a password that everyone knows.
-  const hash = hashPassword(Buffer.from(password), password === GUEST.defaultPassword ? RABBITMQ_SHA256 : SCRYPT);
+  const hash = hashPassword(Buffer.from(password), defaultAlgorithmFor(password));
   const everything = { configure: '.*', write: '.*', read: '.*' };
   return [
     { kind: 'set-vhost', vhost: { ...plainVhost(DEFAULT_VHOST), description: 'Default virtual host' } },
