@@ -3,14 +3,7 @@ import { Grant } from '../auth/grant.ts';
 import { type Credentials, mechanismsFor } from '../auth/sasl.ts';
 import type { User } from '../catalog/users.ts';
 import { AmqpError } from '../codec/errors.ts';
-import {
-  booleanField,
-  encodeTable,
-  type FieldTable,
-  tableField,
-  textField,
-  textOf,
-} from '../codec/field-table.ts';
+import { booleanField, encodeTable, type FieldTable, tableField, textField, textOf } from '../codec/field-table.ts';
 import { FRAME_MIN_BYTES } from '../codec/frames.ts';
 import type { Method, MethodOf } from '../codec/methods.ts';
 import { version } from '../config/version.ts';

@@ -13,7 +13,15 @@ import {
   mayConnectFrom,
   originOf,
 } from './logins.ts';
-import { DECOY, defaultAlgorithmFor, HASHING_ALGORITHMS, hashPassword, isPortable, matchesHash, SCRYPT } from './passwords.ts';
+import {
+  DECOY,
+  defaultAlgorithmFor,
+  HASHING_ALGORITHMS,
+  hashPassword,
+  isPortable,
+  matchesHash,
+  SCRYPT,
+} from './passwords.ts';
 import { RefusalLog, type Warn } from './refusal-log.ts';
 
 /** A refusal takes at least this long, and its lane waits with it. */
