@@ -22,6 +22,13 @@ function isInstalled() {
   });
 }
 
+// npm would link the command to a temporary clone, delete the clone, and report success.
+const { npm_config_global, npm_config_install_links } = process.env;
+if (npm_config_global === 'true' && npm_config_install_links !== 'true' && /_cacache/.test(process.cwd())) {
+  console.error('To install Leveret globally from a git URL, add --install-links.');
+  process.exit(1);
+}
+
 // The compiler and the test runner are development dependencies, which NODE_ENV=production would leave out.
 // Under `npm install --global`, this npm would inherit the flag. With scripts, it would run this file again.
 if (!isInstalled()) run('npm install --global=false --include=dev --ignore-scripts --no-save --no-audit --no-fund');

@@ -115,7 +115,9 @@ export async function startBroker(settings: Settings, log: Logger): Promise<Brok
   } catch (error) {
     await cleanups.run();
     // The class does not survive the trip from a worker, but the name does.
-    if ((error as Error).name !== 'DamageError') throw error;
-    throw new StartupError(`${(error as Error).message}: run leveret store check, then leveret store repair`);
+    const { name, message } = error as Error;
+    if (name === 'StartupError') throw new StartupError(message);
+    if (name !== 'DamageError') throw error;
+    throw new StartupError(`${message}: run leveret store check, then leveret store repair`);
   }
 }

@@ -1,5 +1,6 @@
 import { AmqpServer } from '../amqp/server.ts';
 import { isNetworked, servesRedis } from '../config/settings.ts';
+import { PostOffice } from '../network/post.ts';
 import type { Board } from '../pubsub/board.ts';
 import { ToSubscribers } from '../pubsub/bridge.ts';
 import { Events } from '../pubsub/events.ts';
@@ -7,6 +8,7 @@ import { Hub } from '../pubsub/hub.ts';
 import { Switchboard } from '../queue/wire/switchboard.ts';
 import { ToPartition } from '../queue/wire/to-partition.ts';
 import { RespServer } from '../resp/server.ts';
+import type { DefineRemoteSet } from '../routing/route-table.ts';
 import { Router } from '../routing/router.ts';
 import type { LinkWriter } from '../shared-memory/link.ts';
 import type { WorkerContext } from '../transport/context.ts';
@@ -24,6 +26,7 @@ export interface FrontParts extends Omit<WorkerContext, 'router' | 'switchboard'
 export class Front {
   readonly switchboard: Switchboard;
   readonly router: Router;
+  readonly posts: PostOffice | undefined;
   readonly hub: Hub;
   readonly events: Events;
   readonly amqp: AmqpServer;
@@ -37,20 +40,27 @@ export class Front {
       (_, n) => new ToPartition(writers[n % writers.length], n),
     );
     const switchboard = new Switchboard(ports, requestTurn, parts.space);
+    const posts = isNetworked(settings) ? new PostOffice(writers[writers.length - 1], requestTurn) : undefined;
+    const defineRemoteSet: DefineRemoteSet = (id, addresses) => {
+      ports[index].defineRemoteSet(id, addresses);
+      return index;
+    };
     const router = new Router(
       catalog,
       (partition, id, handles) => ports[partition].defineSet(id, handles),
-      servesRedis(settings) || isNetworked(settings),
+      servesRedis(settings) || posts !== undefined,
+      posts && defineRemoteSet,
     );
-    const hub = Hub.create(parts, requestTurn);
+    const hub = Hub.create({ ...parts, posts }, requestTurn);
     const toSubscribers = new ToSubscribers(hub, switchboard);
     switchboard.toSubscribers = toSubscribers;
     this.events = new Events({ ...parts, router, switchboard }, hub);
-    const context = { ...parts, router, switchboard, events: this.events, turn, hub, toSubscribers };
+    const context = { ...parts, posts, router, switchboard, events: this.events, turn, hub, toSubscribers };
     this.amqp = new AmqpServer(context, index, connectionClosed);
     this.resp = new RespServer(context, connectionClosed);
     this.switchboard = switchboard;
     this.router = router;
+    this.posts = posts;
     this.hub = hub;
     this.toSubscribers = toSubscribers;
   }

@@ -3,6 +3,7 @@ import type { Seats } from '../auth/seats.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Edit } from '../catalog/editor.ts';
 import type { LogLevel, Settings } from '../config/settings.ts';
+import type { PostOffice } from '../network/post.ts';
 import type { Events } from '../pubsub/events.ts';
 import type { Clock } from '../queue/clock.ts';
 import type { Switchboard } from '../queue/wire/switchboard.ts';
@@ -33,6 +34,8 @@ export interface WorkerContext {
   readonly router: Router;
   readonly switchboard: Switchboard;
   readonly events: Events;
+  /** Only in a network of brokers. */
+  readonly posts?: PostOffice | undefined;
   readonly log: Log;
   readonly space: DiskSpace;
   readonly memory: Memory;
