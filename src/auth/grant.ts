@@ -12,30 +12,22 @@ export type TopicRight = Exclude<Right, 'configure'>;
 const DEFAULT_EXCHANGE = 'amq.default';
 const MAX_PATTERNS = 1024;
 const MAX_RESULTS = 256;
+const MAX_REMEMBERED_LENGTH = 255;
+/** How long one connection's expressions may run before the worker's other connections get a turn. */
+const TURN_MS = 5;
 
-/** Remembers its latest results. */
-function memoizedPattern(source: string): Pattern {
-  const matches = compilePattern(source, 'permission');
-  const results = new Map<string, boolean>();
-  return (text) => {
-    let result = results.get(text);
-    if (result === undefined) {
-      if (results.size === MAX_RESULTS) results.clear();
-      result = matches(text);
-      results.set(text, result);
-    }
-    return result;
-  };
-}
-
-const patterns = new LRUCache<string, Pattern>({ max: MAX_PATTERNS, memoMethod: memoizedPattern });
-
-/** As in RabbitMQ, the empty expression stands for `^$`. */
-const allows = (source: string, text: string): boolean =>
-  source === '.*' || (source === '' ? text === '' : patterns.memo(source)(text));
+/** Each with its latest results. */
+const patterns = new LRUCache<string, { readonly matches: Pattern; readonly results: Map<string, boolean> }>({
+  max: MAX_PATTERNS,
+  memoMethod: (source) => ({ matches: compilePattern(source, 'permission'), results: new Map() }),
+});
 
 /** What one user may do in one vhost. It reads the catalog's entries as they are now, so it never goes stale. */
 export class Grant {
+  /** How long its expressions have run since `beginTurn`, and whether that is enough for one turn. */
+  spentMs = 0;
+  isSpent = false;
+
   constructor(
     readonly user: User,
     readonly vhost: Vhost,
@@ -54,10 +46,15 @@ export class Grant {
     return this.revocation === undefined;
   }
 
+  beginTurn(): void {
+    this.spentMs = 0;
+    this.isSpent = false;
+  }
+
   /** `name` is a queue's or an exchange's. */
   may(right: Right, name: string): boolean {
     const permission = this.user.isRemoved ? undefined : this.vhost.permissions.get(this.user.name);
-    return permission !== undefined && allows(permission[right], name || DEFAULT_EXCHANGE);
+    return permission !== undefined && this.allows(permission[right], name || DEFAULT_EXCHANGE);
   }
 
   /** Throws ACCESS_REFUSED. */
@@ -72,7 +69,7 @@ export class Grant {
     const written = vhost.topicPermissions.get(user.name)?.get(exchange)?.[right];
     if (written === undefined || written === '.*') return undefined;
     const source = expandVariables(written, user.name, vhost.name);
-    return (key) => allows(source, key);
+    return (key) => this.allows(source, key);
   }
 
   mayTopic(right: TopicRight, exchange: string, routingKey: string): boolean {
@@ -83,6 +80,22 @@ export class Grant {
   checkTopic(right: TopicRight, { definition, options }: Exchange, routingKey: string): void {
     if (options.routingType !== 'topic' || this.mayTopic(right, definition.name, routingKey)) return;
     throw this.refusal(right, `topic '${routingKey}' in ${describe('exchange', definition)}`);
+  }
+
+  private allows(source: string, text: string): boolean {
+    if (source === '.*') return true;
+    // As in RabbitMQ, the empty expression stands for `^$`.
+    if (source === '') return text === '';
+    const { matches, results } = patterns.memo(source);
+    const known = results.get(text);
+    if (known !== undefined) return known;
+    const startMs = performance.now();
+    const result = matches(text);
+    this.spentMs += performance.now() - startMs;
+    this.isSpent = this.spentMs > TURN_MS;
+    if (results.size === MAX_RESULTS) results.clear();
+    if (text.length <= MAX_REMEMBERED_LENGTH) results.set(text, result);
+    return result;
   }
 
   private refusal(right: Right, resource: string): AmqpError {

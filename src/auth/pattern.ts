@@ -5,11 +5,15 @@
 import { RE2JS, RE2JSException } from 're2js';
 import { AmqpError } from '../codec/errors.ts';
 
-const MAX_SOURCE_LENGTH = 4096;
-/** Each character of a text costs at most this many steps. */
-const MAX_PROGRAM_SIZE = 4096;
-/** A quotation, an escape, a character class or a single character. */
-const TOKEN = /\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]|./gs;
+const MAX_SOURCE_LENGTH = 8192;
+/**
+ * Linear time can still be long. Each operator may be at work on every character of a text, while a run of literals is
+ * mostly idle, and a class with other than ASCII in it can take milliseconds to compile.
+ */
+const Cost = { LITERAL: 1, OPERATOR: 32, WIDE_CLASS: 1024, MOST: 10 * 1024 } as const;
+/** A quotation, an escape, a counted repetition, a character class or a single character. */
+const TOKEN = /\\Q.*?(?:\\E|$)|\\.|\{\d+(?:,\d*)?\}|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]?|./gs;
+const LITERAL = /^(?:\\Q.*|\\\W|[^\\.*+?|[^$])$/s;
 const LOOK_AHEAD = /^\(\?[!=]/;
 /** As in `^((?!secret).)*$`. */
 const NOWHERE = /^\((?:\?:)?(\(\?!.*\))\.\)([*+])\$$/s;
@@ -30,6 +34,31 @@ function partsOf(source: string): string[] {
     depth += token === '(' ? 1 : token === ')' ? -1 : 0;
   }
   return parts;
+}
+
+function tokenCost(token: string): number {
+  if (LITERAL.test(token)) return token.length * Cost.LITERAL;
+  return /^\[.*(?:\\[xpP]|[^ -~])/s.test(token) ? Cost.WIDE_CLASS : Cost.OPERATOR;
+}
+
+/** It is judged before it is compiled, since compiling writes every repetition out. */
+function costOf(source: string): number {
+  const costsAtOpening: number[] = [];
+  let [total, latest] = [0, 0];
+  for (const [token] of source.matchAll(TOKEN)) {
+    if (token === '(') costsAtOpening.push(total);
+    else if (token === ')') latest = total - (costsAtOpening.pop() ?? 0);
+    else if (/^\{\d/.test(token)) {
+      const count = Math.max(1, ...(token.match(/\d+/g) as string[]).map(Number));
+      const repeated = Math.max(latest, Cost.OPERATOR) * count;
+      total += repeated - latest;
+      latest = repeated;
+    } else {
+      latest = tokenCost(token);
+      total += latest;
+    }
+  }
+  return total;
 }
 
 function conditionsOf(parts: string[]): Condition[] {
@@ -62,11 +91,9 @@ export function compilePattern(source: string, what: string): Pattern {
   const refusal = (reason: string): AmqpError => new AmqpError('PRECONDITION_FAILED', `${what} ${reason}`);
   if (source === '.*' || source === '') return () => true;
   if (source.length > MAX_SOURCE_LENGTH) throw refusal(`is longer than ${MAX_SOURCE_LENGTH} characters`);
-  let size = 0;
+  if (!(costOf(source) <= Cost.MOST)) throw refusal(`'${source}' is too complex: use fewer or shorter repetitions`);
   const compile = ([plain, isWanted]: Condition): Pattern => {
     const expression = RE2JS.compile(plain);
-    size += expression.programSize();
-    if (size > MAX_PROGRAM_SIZE) throw refusal(`'${source}' is too complex: use fewer or shorter repetitions`);
     return (text) => expression.test(text) === isWanted;
   };
   try {

@@ -1,11 +1,15 @@
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Exchange } from '../catalog/entities.ts';
+import { AmqpError } from '../codec/errors.ts';
 import type { MessageParts } from '../codec/message.ts';
 import { ByteMap } from '../routing/byte-map.ts';
 import type { Grant } from './grant.ts';
 
 /** Addresses remembered for one channel. */
 const MAX_REMEMBERED = 256;
+/** A message cannot be left half checked for a later turn, so there is a limit to what its CC and BCC may cost. */
+const MAX_COPY_KEYS_MS = 250;
+const MAX_KEY_BYTES = 255;
 
 /** Checks one channel's publishes. A user who may write everything pays two comparisons for it. */
 export class PublishGuard {
@@ -48,6 +52,12 @@ export class PublishGuard {
       if (this.passed === undefined || this.passed.size >= MAX_REMEMBERED) this.passed = new ByteMap();
       this.passed.set(head.bytes, addressStart, addressEnd, exchange);
     }
-    if (copyKeys !== undefined) for (const key of copyKeys) grant.checkTopic('write', exchange, key.toString());
+    if (copyKeys === undefined) return;
+    const deadlineMs = grant.spentMs + MAX_COPY_KEYS_MS;
+    for (const key of copyKeys) {
+      if (grant.spentMs > deadlineMs || key.length > MAX_KEY_BYTES)
+        throw new AmqpError('PRECONDITION_FAILED', 'CC and BCC are too long to check against topic permissions');
+      grant.checkTopic('write', exchange, key.toString());
+    }
   }
 }

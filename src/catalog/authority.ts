@@ -4,6 +4,8 @@ import { Catalog } from './catalog.ts';
 import type { Change } from './definitions.ts';
 import { type Edit, Editor } from './editor.ts';
 import { Journal, type Snapshot } from './journal.ts';
+import { Advertiser, type NetworkSettings } from './network/advertiser.ts';
+import type { NetworkEdit } from './network/facts.ts';
 import { type FirstUser, GUEST, seedChanges } from './seed.ts';
 
 interface Group {
@@ -11,6 +13,9 @@ interface Group {
   readonly stored: Change[];
   readonly waiters: (() => void)[];
 }
+
+const isNetworkEdit = (edit: Edit): edit is NetworkEdit =>
+  edit.kind === 'advertise' || edit.kind === 'learn' || edit.kind === 'forget';
 
 const emptyGroup = (): Group => ({ changes: [], stored: [], waiters: [] });
 
@@ -23,9 +28,11 @@ export class Authority {
   /** It may show changes that are not yet committed. */
   readonly catalog = new Catalog(false);
   private readonly editor: Editor;
+  private readonly advertiser: Advertiser | undefined;
   private readonly journal: Journal;
   private group = emptyGroup();
   private isCommitting = false;
+  private isClosed = false;
 
   constructor(
     disk: Disk,
@@ -35,14 +42,21 @@ export class Authority {
     workerCount: number,
     private readonly publish: (changes: Change[]) => void,
     firstUser: FirstUser = GUEST,
+    network?: NetworkSettings,
   ) {
     this.partitionCount = Math.max(stored.partitionCount, workerCount);
     const isNew = stored.partitionCount === 0;
     for (const change of isNew ? seedChanges(firstUser) : stored.changes) this.catalog.apply(change);
-    this.editor = new Editor(this.catalog, workerCount, stored.nextQueueId, (change, isStored) => {
-      this.group.changes.push(change);
-      if (isStored) this.group.stored.push(change);
-    });
+    this.editor = new Editor(this.catalog, workerCount, stored.nextQueueId, (change, isStored) =>
+      this.record(change, isStored ? change : undefined),
+    );
+    this.advertiser =
+      network &&
+      new Advertiser(this.catalog, network, {
+        partitionCount: this.partitionCount,
+        declare: (queue, partition) => void this.editor.edit({ kind: 'declare-queue', queue, partition }, 0),
+        record: (change, storedPart) => this.record(change, storedPart),
+      });
     this.journal = new Journal(disk, space, folder, () => this.snapshot());
   }
 
@@ -58,21 +72,34 @@ export class Authority {
   /** Stores the partition count, and gives the workers their first copy. */
   async open(): Promise<void> {
     await this.journal.append([]);
+    // The group holds only the assignments of policies so far.
     this.publish([...this.catalog.storedChanges(), ...this.group.changes.splice(0)]);
+    if (this.advertiser !== undefined) await this.committed();
   }
 
   /** Resolves to whether anything changed. A refusal also waits, since its grounds may be a change in flight. */
   async edit(edit: Edit, worker = 0): Promise<boolean> {
-    try {
-      return this.editor.edit(edit, worker);
-    } finally {
-      await this.committed();
-    }
+    const perform = async (): Promise<boolean> => {
+      // It goes unanswered, like any other call from a thread that is about to be ended.
+      if (this.isClosed) return new Promise(() => {});
+      try {
+        return isNetworkEdit(edit) ? (this.advertiser?.edit(edit) ?? false) : this.editor.edit(edit, worker);
+      } finally {
+        await this.committed();
+      }
+    };
+    return isNetworkEdit(edit) ? perform() : this.editor.prepare(edit, perform);
   }
 
   async close(): Promise<void> {
     await this.committed();
+    this.isClosed = true;
     await this.journal.close();
+  }
+
+  private record(change: Change, stored: Change | undefined): void {
+    this.group.changes.push(change);
+    if (stored !== undefined) this.group.stored.push(stored);
   }
 
   private committed(): Promise<void> {
@@ -86,6 +113,7 @@ export class Authority {
 
   private async commit(): Promise<void> {
     while (this.group.waiters.length > 0) {
+      this.advertiser?.flush();
       const { changes, stored, waiters } = this.group;
       this.group = emptyGroup();
       if (stored.length > 0) await this.journal.append(stored);

@@ -42,7 +42,7 @@ export class Catalog {
   readonly accessWatchers = new Set<() => void>();
   /** Undefined until one is set: the node's name stands in. */
   clusterName: string | undefined;
-  /** Goes up with every change, so that whatever is derived from the catalog can tell when it is stale. */
+  /** Goes up with every change that may alter a route, so that whatever is derived from the catalog can tell when it is stale. */
   generation = 0;
   /** Goes up with every change to who may do what. */
   accessGeneration = 0;
@@ -73,6 +73,10 @@ export class Catalog {
 
   /** The change must be valid here. Returns whether it concerns something that outlives the broker. */
   apply(change: Change): boolean {
+    if (change.kind === 'advert' || change.kind === 'forget-broker') {
+      if (this.network.changesRoutes(change)) this.generation++;
+      return this.network.apply(change);
+    }
     this.generation++;
     switch (change.kind) {
       case 'add-exchange':
@@ -105,9 +109,6 @@ export class Catalog {
       case 'remove-vhost':
         this.removeVhost(this.vhost(change.name));
         return true;
-      case 'advert':
-      case 'forget-broker':
-        return this.network.apply(change);
       default:
         applyAccessChange(this, change);
         this.accessChanged();

@@ -21,10 +21,13 @@ import { deletePolicy, setPolicy } from './edits/policies.ts';
 import { TopologyEditor } from './edits/topology.ts';
 import { type PutUser, putUser, type SetUserLimit, setUserLimit } from './edits/users.ts';
 import { type PutVhost, putVhost, type SetVhostLimit, setClusterName, setVhostLimit } from './edits/vhosts.ts';
+import type { NetworkEdit } from './network/facts.ts';
 import { Governor } from './policies/governor.ts';
 
 /** What may be asked of the catalog. Asking for what is already so changes nothing. */
 export type Edit =
+  /** For the advertiser, and never part of a batch. */
+  | NetworkEdit
   | { readonly kind: 'declare-exchange'; readonly exchange: ExchangeDefinition }
   | { readonly kind: 'delete-exchange'; readonly vhost: string; readonly name: string; readonly ifUnused: boolean }
   | { readonly kind: 'declare-queue'; readonly queue: QueueRequest; readonly partition?: number }
@@ -73,6 +76,13 @@ export class Editor {
     if (edit.kind === 'batch') trialCopy(this.catalog).editor.perform(edit, worker);
     this.perform(edit, worker);
     return this.catalog.generation !== before;
+  }
+
+  /** Calls `edit`: at once, unless policies have to be matched first. */
+  prepare<T>(wanted: Edit, edit: () => T): T | Promise<T> {
+    const parts = wanted.kind === 'batch' ? wanted.edits : [wanted];
+    const policies = parts.flatMap((part) => ('policy' in part ? part.policy : []));
+    return policies.length === 0 || this.governor === undefined ? edit() : this.governor.lookAhead(policies, edit);
   }
 
   private readonly change = (change: Change): void => {

@@ -20,8 +20,10 @@ test.for([
   ['^(?!amq\\.).*|^amq\\.gen', ['orders', 'amq.gen-1'], ['amq.direct']],
   ['^(amq\\.gen.*|amq\\.default)$', ['amq.default'], ['amq.direct']],
   ['^(?![)|(]).*', ['a'], [')', '|']],
+  ['^[a-z0-9.]{1,255}$', ['a.1'], ['A']],
+  [`^(${Array.from({ length: 150 }, (_, n) => `orders\\.region-${n}`).join('|')})$`, ['orders.region-149'], ['orders']],
   ['(?i)^ORDERS', ['orders.new'], ['my.orders']],
-])("RabbitMQ's usual expression %s works", ([source, matching, others]) => {
+])("RabbitMQ's usual expressions work (%#)", ([source, matching, others]) => {
   expect([...matching, ...others].filter(compile(source))).toEqual(matching);
 });
 
@@ -33,7 +35,7 @@ test.for([
   ['(?i)^(?!a)|b', 'look-ahead'],
   ['^(?!a', 'not a supported regular expression'],
   ['[a-z]{1000}[0-9]{1000}'.repeat(3), 'too complex'],
-  ['a'.repeat(5000), 'longer than 4096'],
+  ['a'.repeat(9000), 'longer than 8192'],
 ])('an expression that cannot be run safely is refused with the reason (%#)', ([source, reason]) => {
   expect(() => compile(source)).toThrow(reason);
 });

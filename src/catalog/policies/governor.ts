@@ -1,9 +1,12 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { compilePattern, type Pattern } from '../../auth/pattern.ts';
 import type { Catalog } from '../catalog.ts';
-import { type Change, isHiddenQueue, isReplyQueue, type PolicyDefinition } from '../definitions.ts';
+import { type Change, isHiddenQueue, isReplyQueue, type PolicyDefinition, type PolicyName } from '../definitions.ts';
 import { type Exchange, QueueEntry, type Vhost } from '../entities.ts';
 
 type Resource = QueueEntry | Exchange;
+
+const SLICE_MS = 5;
 
 export const POLICY_TARGETS = ['all', 'exchanges', 'queues', 'classic_queues', 'quorum_queues', 'streams'];
 
@@ -27,6 +30,9 @@ function policyOf(resource: Resource, isOperator: boolean): PolicyDefinition | u
 /** Chooses the policies of each queue and exchange. Replicas are told the outcome, so no worker runs a pattern. */
 export class Governor {
   private readonly patterns = new WeakMap<PolicyDefinition, Pattern>();
+  /** What `lookAhead` has found, by pattern and then by name. It is kept until all who looked have made their edit. */
+  private readonly foreseen = new Map<string, Map<string, boolean>>();
+  private lookerCount = 0;
 
   constructor(
     private readonly catalog: Catalog,
@@ -35,6 +41,27 @@ export class Governor {
 
   assignAll(): void {
     for (const vhost of this.catalog.vhosts.values()) for (const resource of resourcesOf(vhost)) this.admit(resource);
+  }
+
+  /**
+   * Runs, a few milliseconds at a time, the patterns that setting or deleting these policies will need, and then `edit`.
+   * That can then take effect at one instant and still be short.
+   */
+  async lookAhead<T>(policies: readonly (PolicyName | PolicyDefinition)[], edit: () => T): Promise<T> {
+    this.lookerCount++;
+    try {
+      let sliceEndMs = performance.now() + SLICE_MS;
+      for (const [policy, name] of this.questionsFor(policies)) {
+        const answers = this.foreseen.get(policy.pattern) ?? new Map<string, boolean>();
+        this.foreseen.set(policy.pattern, answers.set(name, this.matches(policy, name)));
+        if (performance.now() < sliceEndMs) continue;
+        await nextTurn();
+        sliceEndMs = performance.now() + SLICE_MS;
+      }
+      return edit();
+    } finally {
+      if (--this.lookerCount === 0) this.foreseen.clear();
+    }
   }
 
   /** Makes the assignments that follow from a change which the catalog has just taken. */
@@ -58,6 +85,27 @@ export class Governor {
     }
   }
 
+  private *questionsFor(policies: readonly (PolicyName | PolicyDefinition)[]): Generator<[PolicyDefinition, string]> {
+    for (const policy of policies) {
+      const vhost = this.catalog.vhosts.get(policy.vhost);
+      if (vhost === undefined) continue;
+      for (const resource of resourcesOf(vhost)) {
+        const { name } = resource.definition;
+        if ('pattern' in policy) yield [policy, name];
+        if (policyOf(resource, policy.isOperator)?.name !== policy.name) continue;
+        for (const rival of vhost.policiesOf(policy.isOperator).values()) yield [rival, name];
+      }
+    }
+  }
+
+  private matches(policy: PolicyDefinition, name: string): boolean {
+    const known = this.foreseen.get(policy.pattern)?.get(name);
+    if (known !== undefined) return known;
+    const pattern = this.patterns.get(policy) ?? compilePattern(policy.pattern, `policy '${policy.name}': pattern`);
+    this.patterns.set(policy, pattern);
+    return pattern(name);
+  }
+
   private admit(resource: Resource): void {
     this.assign(resource, this.best(resource, false), this.best(resource, true));
   }
@@ -75,9 +123,7 @@ export class Governor {
     resource: Resource,
   ): PolicyDefinition | undefined {
     if (challenger === undefined || !outranks(challenger, holder) || !isTarget(challenger, resource)) return holder;
-    const matches = this.patterns.get(challenger) ?? compilePattern(challenger.pattern, 'pattern');
-    this.patterns.set(challenger, matches);
-    return matches(resource.definition.name) ? challenger : holder;
+    return this.matches(challenger, resource.definition.name) ? challenger : holder;
   }
 
   private assign(target: Resource, policy?: PolicyDefinition, operatorPolicy?: PolicyDefinition): void {
