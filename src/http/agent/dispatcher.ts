@@ -1,0 +1,61 @@
+import type { Vhost } from '../../catalog/entities.ts';
+import { FRAME_PREFIX_BYTES } from '../../codec/frames.ts';
+import { encodeMethodFrame } from '../../codec/method-codec.ts';
+import type { Method } from '../../codec/methods.ts';
+import { shortString } from '../fields.ts';
+import type { Call } from '../route.ts';
+import type { Services } from '../services.ts';
+import type { Actor, Fate } from './agent.ts';
+import { type Letter, packLetters } from './letters.ts';
+
+interface Batch {
+  readonly actors: Actor[];
+  readonly letters: Letter[];
+  readonly waiters: ((fate: Fate) => void)[];
+}
+
+/** The HTTP thread's end of the workers' agents. */
+export class Dispatcher {
+  private readonly batches: (Batch | undefined)[] = [];
+  private turn = 0;
+
+  constructor(private readonly services: Pick<Services, 'workers' | 'catchUp'>) {}
+
+  /** Runs the method as the caller, and throws the AmqpError that a channel would close with. */
+  async run({ caller }: Call, vhost: Vhost, method: Method): Promise<void> {
+    const { workers, catchUp } = this.services;
+    for (const [name, value] of Object.entries(method)) if (typeof value === 'string') shortString(name, value);
+    const payload = new Uint8Array(encodeMethodFrame(0, method).subarray(FRAME_PREFIX_BYTES, -1));
+    await workers[this.nextWorker()].call('runMethod', { user: caller.name, vhost: vhost.name }, payload);
+    catchUp();
+  }
+
+  /** Resolves once the message is confirmed. Those of one turn of the event loop travel together. */
+  publish({ caller }: Call, vhost: Vhost, letter: Letter): Promise<Fate> {
+    const { workers } = this.services;
+    // A message for one known queue goes straight to the worker that has it.
+    const queue = letter.exchange === '' ? vhost.queues.get(letter.routingKey) : undefined;
+    const worker = (queue?.definition.partition ?? this.turn) % workers.length;
+    const batch = this.batches[worker] ?? this.openBatch(worker);
+    batch.actors.push({ user: caller.name, vhost: vhost.name });
+    batch.letters.push(letter);
+    return new Promise((resolve) => batch.waiters.push(resolve));
+  }
+
+  private nextWorker(): number {
+    this.turn = (this.turn + 1) % this.services.workers.length;
+    return this.turn;
+  }
+
+  private openBatch(worker: number): Batch {
+    const batch: Batch = { actors: [], letters: [], waiters: [] };
+    this.batches[worker] = batch;
+    setImmediate(async () => {
+      this.batches[worker] = undefined;
+      this.nextWorker();
+      const fates = await this.services.workers[worker].call('publish', batch.actors, packLetters(batch.letters));
+      for (const [at, resolve] of batch.waiters.entries()) resolve(fates[at]);
+    });
+    return batch;
+  }
+}

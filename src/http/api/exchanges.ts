@@ -1,0 +1,61 @@
+import type { Exchange } from '../../catalog/entities.ts';
+import { encodedTableToJson } from '../../codec/table-json.ts';
+import { Fields, queryFields } from '../fields.ts';
+import { list, show } from '../listing.ts';
+import { exchangeName, exchangeOf, inOrder, neededVhost, vhostsOf } from '../lookup.ts';
+import { type Call, NO_CONTENT, route, stored } from '../route.ts';
+
+const exchangeJson = ({ services }: Call, { definition, policy, delayStore }: Exchange) => ({
+  name: definition.name,
+  vhost: definition.vhost,
+  type: definition.type,
+  durable: definition.durable,
+  auto_delete: definition.autoDelete,
+  internal: definition.internal,
+  arguments: encodedTableToJson(definition.arguments),
+  policy: policy?.name,
+  messages_delayed: delayStore && services.insight.figures.level(delayStore, 'held'),
+});
+
+function listExchanges(call: Call) {
+  const exchanges = inOrder(
+    call,
+    vhostsOf(call).map((vhost) => vhost.exchanges),
+  );
+  return list(call.query, exchanges, {
+    json: (exchange) => exchangeJson(call, exchange),
+    name: ({ definition }) => definition.name,
+  });
+}
+
+async function declareExchange(call: Call) {
+  const vhost = neededVhost(call);
+  const fields = Fields.parse(call.body);
+  const exchange = exchangeName(call.params.name);
+  const isNew = !vhost.exchanges.has(exchange);
+  await call.services.dispatcher.run(call, vhost, {
+    name: 'exchange.declare',
+    exchange,
+    type: fields.text('type') ?? 'direct',
+    passive: false,
+    durable: fields.flag('durable'),
+    autoDelete: fields.flag('auto_delete'),
+    internal: fields.flag('internal'),
+    noWait: true,
+    arguments: fields.table('arguments'),
+  });
+  return stored(isNew);
+}
+
+export const exchangeRoutes = [
+  route('GET', '/exchanges', 'management', listExchanges),
+  route('GET', '/exchanges/:vhost', 'viewer', listExchanges),
+  route('GET', '/exchanges/:vhost/:name', 'viewer', (call) => show(call.query, exchangeJson(call, exchangeOf(call)))),
+  route('PUT', '/exchanges/:vhost/:name', 'member', declareExchange),
+  route('DELETE', '/exchanges/:vhost/:name', 'member', async (call) => {
+    const { vhost, definition } = exchangeOf(call);
+    const method = { exchange: definition.name, ifUnused: queryFields(call.query).flag('if-unused'), noWait: true };
+    await call.services.dispatcher.run(call, vhost, { name: 'exchange.delete', ...method });
+    return NO_CONTENT;
+  }),
+];

@@ -1,0 +1,59 @@
+/** All that the routes know of an HTTP server, so that they are written once for both back ends. */
+
+/** The request headers that anything here reads. */
+export const HEADER_NAMES = [
+  'accept-encoding',
+  'authorization',
+  'content-type',
+  'host',
+  'if-none-match',
+  'origin',
+  'sec-fetch-site',
+  'user-agent',
+  'x-forwarded-for',
+  'x-reason',
+] as const;
+
+export type HeaderName = (typeof HEADER_NAMES)[number];
+
+export interface Request {
+  readonly method: string;
+  /** Still percent-encoded, as is the query, which has no question mark. */
+  readonly path: string;
+  readonly query: string;
+  readonly headers: Readonly<Partial<Record<HeaderName, string>>>;
+  readonly remoteAddress: string;
+  /** Until this is called little of the body is held, so a stranger cannot fill the memory. Rejects with an HttpError. */
+  readBody(): Promise<Buffer>;
+}
+
+export type ResponseHeaders = Readonly<Record<string, string>>;
+
+export type Content = string | Buffer | AsyncIterable<string | Buffer>;
+
+export const isWhole = (body: Content): body is string | Buffer => typeof body === 'string' || Buffer.isBuffer(body);
+
+export interface Response {
+  readonly status: number;
+  readonly headers: ResponseHeaders;
+  /** Pieces are asked for as the client takes them, so a long listing is never in memory whole. */
+  readonly body?: Content;
+}
+
+/** Never rejects. */
+export type Handler = (request: Request) => Promise<Response>;
+
+export interface ServerOptions {
+  readonly host: string;
+  readonly port: number;
+  maxBodyBytes(): number;
+}
+
+export interface Server {
+  readonly port: number;
+  /** Closes the listener and every socket before it returns. */
+  close(): void;
+}
+
+/** Rejects if the port cannot be had. */
+export type Backend = (options: ServerOptions, handler: Handler) => Promise<Server>;
