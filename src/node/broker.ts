@@ -1,7 +1,7 @@
 import { Authority } from '../catalog/authority.ts';
-import type { Change } from '../catalog/definitions.ts';
+import { type Change, SYSTEM_VHOST } from '../catalog/definitions.ts';
 import { planReload, type ReloadPlan } from '../config/reload.ts';
-import type { Ports, Settings } from '../config/settings.ts';
+import { isNetworked, type Ports, type Settings } from '../config/settings.ts';
 import { StartupError } from '../config/startup-error.ts';
 import { createMetricsServer } from '../http/metrics-server.ts';
 import { Board } from '../pubsub/board.ts';
@@ -56,7 +56,11 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
   const { snapshot, tornTail } = await space.persist(() => openDataFolder(localDisk, dataDir));
   if (tornTail !== undefined) log.warn(tornTail, 'cut off a write that a crash left unfinished');
   const publish = (changes: Change[]): void => workers.publish(changes);
-  const authority = new Authority(localDisk, space, dataDir, snapshot, settings.workers, publish, settings);
+  const network = isNetworked(settings) ? settings : undefined;
+  const authority = new Authority(localDisk, space, dataDir, snapshot, settings.workers, publish, settings, network);
+  if (network === undefined && authority.catalog.vhost(SYSTEM_VHOST).queues.size > 0) {
+    log.warn('this broker has been in a network: any messages for other brokers wait until [network] is set again');
+  }
   const setup = {
     ...shared,
     settings: { ...settings, ...ports },
