@@ -73,6 +73,7 @@ describe.each([
       setImmediate(() => b.wire.resume());
     };
     for (const [type, payload] of sent.entries()) a.wire.send(type, [payload]);
+    a.wire.flush();
     await expect.poll(() => matches).toEqual(sent.map(() => true));
   });
 

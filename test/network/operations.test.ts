@@ -1,0 +1,91 @@
+import { execFile } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+import { CLI, cleanEnv } from '../support/broker.ts';
+import { openChannel, range, send } from '../support/client.ts';
+import {
+  declareOn,
+  expectSteady,
+  nameOf,
+  numbersOf,
+  PERSISTENT,
+  QUEUE_SETTINGS,
+  settle,
+  sorted,
+  workOn,
+} from './clients.ts';
+import { chain, ownNetwork, ring } from './fixture.ts';
+
+async function leveret(broker, ...words) {
+  const args = [CLI, ...words, '--url', broker.httpUrl, '--json'];
+  return JSON.parse((await promisify(execFile)(process.execPath, args, { env: cleanEnv })).stdout);
+}
+
+test('releasing a broker that is gone frees the messages in doubt, and ends its demand', async () => {
+  const network = await ownNetwork(chain('a', 'b'), { config: QUEUE_SETTINGS });
+  const { a, b } = network.brokers;
+  const [shared, remote] = [nameOf('now'), nameOf('now')];
+  const channel = await declareOn(a, shared);
+  await declareOn(b, remote);
+  await workOn(b, shared, { prefetch: 10 });
+  await settle(a, b);
+  await settle(a, b);
+  await expect(leveret(a, 'network', 'release', 'b')).rejects.toThrow(/is up/);
+
+  network.link('a', 'b').blackHole();
+  await send(channel, shared, range(30), PERSISTENT);
+  await network.cut('a', 'b');
+  await b.kill();
+  await send(channel, remote, range(5), PERSISTENT);
+  await a.restart();
+  const local = await workOn(a, shared);
+  await local.until(20);
+  const { links, brokers } = await leveret(a, 'network', 'status');
+  expect(links).toMatchObject([{ name: 'b', up: false, parcels_waiting: expect.toSatisfy((count) => count > 0) }]);
+  expect(brokers.find(({ name }) => name === 'b').hops).toBeNull();
+  expect(numbersOf(local)).toEqual(range(20, 10));
+
+  expect(await leveret(a, 'network', 'release', 'b')).toEqual({ rerouted: 10, dropped: 5 });
+  await expect.poll(() => sorted(numbersOf(local))).toEqual(range(30));
+  const returned = new Promise((resolve) => local.channel.once('return', resolve));
+  await send(local.channel, remote, ['x'], { mandatory: true });
+  await returned;
+  expect(await leveret(a, 'network', 'status')).toMatchObject({ links: [], brokers: [{ name: 'a' }] });
+});
+
+test('releasing a link that stays down sends its messages round the ring', async () => {
+  const network = await ownNetwork(ring('a', 'b', 'c'), { workers: 1 });
+  const { a, b, c } = network.brokers;
+  const queue = nameOf('plain');
+  const far = await workOn(b, queue);
+  await settle(a, b, c);
+  network.link('a', 'b').blackHole();
+  await send(await openChannel(a), queue, range(10), PERSISTENT);
+  await network.cut('a', 'b');
+  await network.steady(() => numbersOf(far), []);
+  expect(await leveret(a, 'network', 'release', 'b')).toEqual({ rerouted: 10, dropped: 0 });
+  await network.heal();
+  await network.steady(() => numbersOf(far), range(10));
+});
+
+test('a broker that returns with an empty folder is not taken for a resend, and vhosts stay apart', async () => {
+  const network = await ownNetwork(chain('a', 'b'), { workers: 1 });
+  const { a, b } = network.brokers;
+  const queue = nameOf('plain');
+  await leveret(b, 'vhost', 'add', 'other');
+  await leveret(b, 'permission', 'set', 'guest', '--vhost', 'other', '--all');
+  const elsewhere = await workOn({ url: `${b.url}/other` }, queue);
+  const far = await workOn(b, queue);
+  for (const first of [0, 10]) {
+    await settle(a, b);
+    const channel = await openChannel(a);
+    for (const number of range(10, first)) await send(channel, queue, [number], PERSISTENT);
+    await far.until(first + 10);
+    if (first > 0) break;
+    await a.stop();
+    rmSync(a.dataDir, { recursive: true });
+    await a.restart();
+  }
+  await expectSteady([a, b], () => [far, elsewhere].map(numbersOf), [range(20), []]);
+});
