@@ -8,6 +8,7 @@ import type { Clock, Timer } from './clock.ts';
 import { equip } from './features/equipment.ts';
 import { Intake } from './intake.ts';
 import type { Mover } from './mover.ts';
+import type { DockHooks } from './network/hooks.ts';
 import { Queue, type QueueHost } from './queue.ts';
 import { QueueSet } from './queue-set.ts';
 import { Sweeper } from './sweeper.ts';
@@ -51,6 +52,8 @@ export class Partition implements QueueHost {
   budget = TURN_BUDGET_BYTES;
   /** While the broker stops, nothing is delivered, moved or deleted for want of consumers. */
   isStopping = false;
+  /** Defined in a network of brokers. */
+  dock: DockHooks | undefined;
   private readonly singles = new Map<number, QueueSet>();
   private ackPause: Timer | undefined;
   private scheduled: Queue[] = [];
@@ -75,6 +78,7 @@ export class Partition implements QueueHost {
   add(entry: QueueEntry): Queue {
     const queue = new Queue(entry, this);
     this.queues.set(entry.handle, queue);
+    this.dock?.added(queue);
     return queue;
   }
 
@@ -105,6 +109,7 @@ export class Partition implements QueueHost {
     this.singles.delete(entry.handle);
     this.missed.delete(queue);
     this.cancelConsumers(queue);
+    this.dock?.removed(queue);
     queue.destroy();
     this.announce(queue.lease?.hasExpired ? 'expired' : 'del', queue);
     for (const resume of queue.whenGone?.splice(0) ?? []) resume();
@@ -134,7 +139,11 @@ export class Partition implements QueueHost {
     if (set.retiredCount === this.retiredCount) return set;
     set.retiredCount = this.retiredCount;
     const retired = set.queues.filter((queue) => queue.whenGone !== undefined);
-    if (retired.length === 0 && set.takesRuns === set.queues.every((queue) => queue.takesRuns)) return set;
+    if (
+      retired.length === 0 &&
+      set.takesRuns === (set.queues.length > 0 && set.queues.every((queue) => queue.takesRuns))
+    )
+      return set;
     for (const queue of retired) if (this.queues.get(queue.entry.handle) === queue) this.missed.add(queue);
     const queues = set.queues.filter((queue) => queue.whenGone === undefined);
     return new QueueSet(queues, this.retiredCount);
@@ -142,6 +151,7 @@ export class Partition implements QueueHost {
 
   /** A message that a retired queue missed is confirmed only once the deletion is as durable as the confirm says. */
   fence(wait: Wait, done: () => void): void {
+    this.dock?.seal();
     const [missed] = this.missed.size > 0 ? this.missed : [];
     if (missed !== undefined) missed.whenGone?.push(() => this.fence(wait, done));
     else if (wait === Wait.EFFECT) done();
@@ -207,6 +217,7 @@ export class Partition implements QueueHost {
     } catch (error) {
       this.stopIfDamaged(queue, error);
     }
+    this.dock?.dispatched(queue);
   }
 
   schedule(queue: Queue): void {
@@ -218,20 +229,13 @@ export class Partition implements QueueHost {
   /** Lets the queues work, longest waiting first, until the budget is spent. */
   dispatch(): void {
     if (this.postponed.length > 0) this.runPostponed();
-    if (this.scheduled.length === 0 || this.isStopping) return;
-    this.budget = Math.max(this.budget, LEAST_DISPATCH_BYTES);
-    const queues = this.scheduled;
-    this.scheduled = [];
-    let done = 0;
-    for (; done < queues.length && this.budget > 0; done++) {
-      queues[done].isScheduled = false;
-      this.dispatchNow(queues[done]);
-    }
-    if (done < queues.length) this.scheduled = queues.slice(done).concat(this.scheduled);
+    if (this.scheduled.length > 0 && !this.isStopping) this.dispatchScheduled();
+    this.dock?.flush();
   }
 
   /** Under a steady stream of acks and nothing else, syncing without a pause would cost more than the deliveries. */
   commit(): void {
+    this.dock?.seal();
     const { log } = this.store;
     if (!log.hasWork || (!log.isPressing && this.ackPause !== undefined)) return;
     if (!log.isPressing) this.ackPause = this.clock.setTimer(ACK_PAUSE_MS, () => this.endAckPause());
@@ -250,7 +254,8 @@ export class Partition implements QueueHost {
     this.budget = TURN_BUDGET_BYTES;
     this.commit();
     this.store.endTurn();
-    if (this.postponed.length > 0 || (this.scheduled.length > 0 && !this.isStopping)) this.context.requestTurn();
+    if (this.postponed.length > 0 || (this.scheduled.length > 0 && !this.isStopping) || this.dock?.hasWork)
+      this.context.requestTurn();
   }
 
   /** Records how far each queue has delivered, so that only those messages come back marked as redelivered. */
@@ -263,6 +268,18 @@ export class Partition implements QueueHost {
       });
     }
     return this.storage.close();
+  }
+
+  private dispatchScheduled(): void {
+    this.budget = Math.max(this.budget, LEAST_DISPATCH_BYTES);
+    const queues = this.scheduled;
+    this.scheduled = [];
+    let done = 0;
+    for (; done < queues.length && this.budget > 0; done++) {
+      queues[done].isScheduled = false;
+      this.dispatchNow(queues[done]);
+    }
+    if (done < queues.length) this.scheduled = queues.slice(done).concat(this.scheduled);
   }
 
   /** It leaves the queues their budget, so that a long search cannot keep them from delivering. */

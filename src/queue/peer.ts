@@ -1,8 +1,10 @@
 import { describe } from '../catalog/definitions.ts';
 import type { ReplyName } from '../codec/errors.ts';
+import type { Address } from '../codec/parcel.ts';
 import { InRow } from '../shared-memory/counters.ts';
 import type { Region } from '../shared-memory/region.ts';
 import { Consumer } from './consumer.ts';
+import type { DockHooks } from './network/hooks.ts';
 import type { Partition } from './partition.ts';
 import type { Queue } from './queue.ts';
 import type { QueueSet } from './queue-set.ts';
@@ -31,6 +33,10 @@ export class Peer implements PartitionInbox {
 
   defineSet(partition: number, setId: number, handles: number[]): void {
     this.sets[setId] = this.partitions[partition].setOf(handles);
+  }
+
+  defineRemoteSet(partition: number, setId: number, addresses: Address[]): void {
+    this.sets[setId] = (this.partitions[partition].dock as DockHooks).setOf(addresses);
   }
 
   publish(number: number, publisherId: number, target: number, ticket: number, region: Region, offset: number): void {
@@ -107,7 +113,7 @@ export class Peer implements PartitionInbox {
 
   private deleteIfAbandoned(partition: Partition, queue: Queue, done: () => void): void {
     const isAbandoned = (): boolean =>
-      queue.entry.definition.autoDelete && queue.rota.members.size === 0 && !partition.isStopping;
+      queue.entry.definition.autoDelete && queue.rota.consumerCount === 0 && !partition.isStopping;
     const finish = (): void => {
       if (isAbandoned()) partition.retire(queue);
       if (partition.queues.get(queue.entry.handle) === queue && queue.whenGone !== undefined) queue.whenGone.push(done);
@@ -126,7 +132,7 @@ export class Peer implements PartitionInbox {
     switch (call.name) {
       case 'inspect':
         queue.lease?.renew();
-        return { result: { messageCount: queue.readyCount, consumerCount: queue.rota.members.size } };
+        return { result: { messageCount: queue.readyCount, consumerCount: queue.rota.consumerCount } };
       case 'consume':
         return this.consume(queue, call, window);
       case 'adjust':
@@ -188,7 +194,8 @@ export class Peer implements PartitionInbox {
       this.to.reply(callId, { result: 'empty' });
       return true;
     }
-    const { first: seq, isRedelivery: isRedelivered } = lane;
+    const seq = lane.first;
+    const isRedelivered = lane.isRedelivery || queue.mayBeRepeat(seq);
     queue.countOut(noAck ? InRow.gotNoAck : InRow.got, 1, isRedelivered, noAck);
     queue.take(lane, 1);
     if (!noAck) queue.groups?.fetched(seq);
@@ -204,7 +211,7 @@ export class Peer implements PartitionInbox {
   private delete(queue: Queue, { ifUnused, ifEmpty }: Calls['delete']['request']): Reply {
     const messageCount = queue.readyCount + (queue.returns?.restingCount ?? 0);
     if (ifEmpty && messageCount > 0) return refusal('PRECONDITION_FAILED', queue, 'not empty');
-    if (ifUnused && queue.rota.members.size > 0) return refusal('PRECONDITION_FAILED', queue, 'in use');
+    if (ifUnused && queue.rota.consumerCount > 0) return refusal('PRECONDITION_FAILED', queue, 'in use');
     queue.host.retire(queue);
     return { result: messageCount };
   }

@@ -1,7 +1,7 @@
 import { SYSTEM_VHOST } from '../catalog/definitions.ts';
 import type { QueueEntry } from '../catalog/entities.ts';
 import type { QueueOptions } from '../catalog/queue-options.ts';
-import { EXPIRING, PRIORITY_MASK, sizeOf, traitsOf } from '../codec/message.ts';
+import { EXPIRING, mayBeRepeat, PRIORITY_MASK, sizeOf, traitsOf } from '../codec/message.ts';
 import type { Arena } from '../shared-memory/arena.ts';
 import { type Counters, InRow, type QueueRow } from '../shared-memory/counters.ts';
 import type { Region } from '../shared-memory/region.ts';
@@ -23,9 +23,10 @@ import { createBacklog } from './features/priorities.ts';
 import type { Returns } from './features/returns.ts';
 import type { Backlog, Lane } from './lane.ts';
 import type { Mover } from './mover.ts';
+import type { Spill } from './network/spill.ts';
 import { Rota } from './rota.ts';
 import type { Sweeper } from './sweeper.ts';
-import { Outcome } from './wire/to-partition.ts';
+import { NO_SLOT, Outcome } from './wire/to-partition.ts';
 
 /** What handling one message costs beyond its bytes, out of a turn's budget. */
 const MESSAGE_COST = 64;
@@ -81,6 +82,8 @@ export class Queue {
   readonly delay: Delay | undefined;
   /** Made when first needed, since any message can bring an expiration. */
   expiry: Expiry | undefined;
+  /** Defined in a network of brokers, for a queue that is shared. */
+  spill: Spill | undefined;
   /** True while a feature that a policy has taken away still has messages to see to. */
   hasLeftovers = false;
   private timer: Timer | undefined;
@@ -130,7 +133,7 @@ export class Queue {
 
   /** True if a new message would go straight to a consumer. */
   canDeliverAtOnce(region: Region, offset: number): boolean {
-    if (this.rota.members.size === 0 || this.backflow?.isEmpty === false) return false;
+    if (this.rota.consumerCount === 0 || this.backflow?.isEmpty === false) return false;
     if (this.readyCount > 0) this.deliverReady();
     const isFirst = this.backlog.front().isEmpty && this.rota.next() !== undefined;
     return isFirst && (this.groups?.admits(region, offset) ?? true);
@@ -203,7 +206,7 @@ export class Queue {
       sizeBytes = sizeOf(host.store.region, offset);
       consumer.to.deliver(consumer.slot, seq, isRedelivery, host.store.region, offset);
     } else {
-      const sendsRuns = this.rota.hasOneTaker && !this.expiry?.isPerMessage && this.groups === undefined;
+      const sendsRuns = this.rota.takesRuns(consumer) && !this.expiry?.isPerMessage && this.groups === undefined;
       const start = seq - page.firstSeq;
       const limit = start + (sendsRuns ? Math.min(lane.runLength, consumer.room, page.count - start) : 1);
       let end = start;
@@ -214,7 +217,9 @@ export class Queue {
     }
     consumer.creditBytes -= sizeBytes;
     host.budget -= sizeBytes + count * MESSAGE_COST;
-    this.countOut(consumer.noAck ? InRow.deliveredNoAck : InRow.delivered, count, isRedelivery, consumer.noAck);
+    // What leaves for another broker counts as delivered there.
+    if (consumer.slot !== NO_SLOT)
+      this.countOut(consumer.noAck ? InRow.deliveredNoAck : InRow.delivered, count, isRedelivery, consumer.noAck);
     this.take(lane, count);
     if (consumer.noAck) this.finish(seq, count);
     else consumer.unacked += count;
@@ -231,7 +236,13 @@ export class Queue {
 
   /** Follows every change to the rota's members. */
   countConsumers(): void {
-    this.row.set(InRow.consumers, this.rota.members.size);
+    this.row.set(InRow.consumers, this.rota.consumerCount);
+  }
+
+  /** True if another broker may have delivered it too. */
+  mayBeRepeat(seq: number): boolean {
+    const offset = this.host.store.locate(seq);
+    return mayBeRepeat(this.host.store.region, offset);
   }
 
   /** The message as its consumer is to see it, in the store's `region`. */
@@ -282,6 +293,7 @@ export class Queue {
 
   /** The queue is done with these messages for good. */
   finish(seq: number, count: number): void {
+    this.spill?.finished(seq, count);
     this.groups?.release(seq, count);
     this.returns?.forget(seq, count);
     this.host.store.settle(this.logId, seq, count);

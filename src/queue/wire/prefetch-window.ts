@@ -16,6 +16,12 @@ export class PrefetchWindow {
     return this.admits(Atomics.load(this.counts, USED));
   }
 
+  /** Infinity if there is no limit. */
+  get room(): number {
+    const { limit } = this;
+    return limit === 0 ? Infinity : limit - Atomics.load(this.counts, USED);
+  }
+
   get limit(): number {
     return Atomics.load(this.counts, LIMIT);
   }
