@@ -31,11 +31,13 @@ export class PublishGate {
   /** Has the alarms looked at again before the next publish. */
   beginRead(): void {
     this.isOpen = false;
+    this.session.grant.beginTurn();
   }
 
   /** Throws if the connection must close. */
   admits(type: number, methodId: number, region: Region, start: number, end: number): boolean {
     const { session } = this;
+    if (session.grant.isSpent) return false;
     if (methodId === BASIC_PUBLISH) {
       if (!this.isOpen && !this.checkAlarms(0)) return false;
       return !session.credit.isSpent && !session.worker.arena.isTight;
