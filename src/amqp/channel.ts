@@ -90,6 +90,8 @@ export class Channel {
     const { view } = region;
     let at = start;
     let previousAt = -1;
+    let count = 0;
+    let bodyBytes = 0;
     this.causeId = BASIC_PUBLISH;
     try {
       for (;;) {
@@ -113,10 +115,13 @@ export class Channel {
         incoming.body(region, bodyAt, bodyEnd);
         methods.publish(incoming.parts, incoming.flags);
         incoming.reset();
+        count++;
+        bodyBytes += bodyEnd - bodyAt;
       }
     } catch (error) {
       this.fail(error);
     }
+    if (count > 0) methods.tally.weigh(count, bodyBytes);
     return at;
   }
 
@@ -170,6 +175,7 @@ export class Channel {
       methods.publishing.prepare(incoming.parts, false);
       if (hasBody) return;
     } else if (!incoming.body(region, start, end)) return;
+    methods.tally.weigh(1, incoming.parts.bodyEnd - incoming.parts.bodyStart);
     methods.publish(incoming.parts, incoming.flags);
     incoming.reset();
   }

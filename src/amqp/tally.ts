@@ -1,5 +1,7 @@
 import type { Publisher } from '../queue/wire/publisher.ts';
-import { Total } from '../shared-memory/counters.ts';
+import { SIZE_BUCKETS, Total } from '../shared-memory/counters.ts';
+
+const BOUNDS = SIZE_BUCKETS.map(([, mostBytes]) => mostBytes);
 
 /** Carries a channel's publishes into its worker's totals from time to time, from the numbers that it keeps anyway. */
 export class Tally {
@@ -18,6 +20,14 @@ export class Tally {
 
   get unconfirmed(): number {
     return this.unconfirmedCount;
+  }
+
+  /** Counts the bodies of messages that came together as if each had their mean size. */
+  weigh(count: number, bodyBytes: number): void {
+    let bucket = 0;
+    while (bodyBytes > BOUNDS[bucket] * count) bucket++;
+    this.totals[Total.upTo100B + bucket] += count;
+    this.totals[Total.bodyBytes] += bodyBytes;
   }
 
   /** Must also be called just before confirms are switched on. */

@@ -130,7 +130,12 @@ export class Figures {
     };
   }
 
-  /** Of one worker, or of all. A worker's load, from 0 to 1, is `rates.busyMs / 1000`. */
+  /** The share of the last few seconds that a worker was busy, from 0 to 1. */
+  loadOf(worker: number): number {
+    return Math.min(1, this.totals(worker).rates.busyMs / 1000);
+  }
+
+  /** Of one worker, or of all. */
   totals(worker?: number): TotalFigures {
     const workers = worker === undefined ? this.workers : [this.workers[worker]];
     const sum = (value: (worker: WorkerFigures) => number): number => workers.reduce((all, one) => all + value(one), 0);

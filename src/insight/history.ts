@@ -82,9 +82,7 @@ export class History {
 
   sample(): void {
     const { figures, followed, queues } = this;
-    const loads = Array.from({ length: figures.workerCount }, (_, worker) =>
-      Math.min(1, figures.totals(worker).rates.busyMs / 1000),
-    );
+    const loads = Array.from({ length: figures.workerCount }, (_, worker) => figures.loadOf(worker));
     this.ofBroker.add({ timeMs: Date.now(), ...figures.levels(), counts: figures.totals().counts, loads });
     for (const queue of followed.keys()) if (queues.get(queue.handle) !== queue) followed.delete(queue);
     for (const queue of queues.values()) {

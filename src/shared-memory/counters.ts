@@ -24,7 +24,22 @@ export type Flow = (typeof FLOWS)[number];
 /** `held` are those that wait out a delay. `readyBytes` is NaN unless a byte limit needs it. */
 const QUEUE_LEVELS = ['ready', 'unacked', 'held', 'consumers', 'readyBytes', 'state', 'id'] as const;
 
+/** Where published bodies are counted, each under the first bound that it fits. The bounds are RabbitMQ's. */
+export const SIZE_BUCKETS = [
+  ['upTo100B', 100],
+  ['upTo1kB', 1e3],
+  ['upTo10kB', 1e4],
+  ['upTo100kB', 1e5],
+  ['upTo1MB', 1e6],
+  ['upTo10MB', 1e7],
+  ['upTo50MB', 5e7],
+  ['upTo100MB', 1e8],
+  ['above100MB', Infinity],
+] as const;
+
 const WORKER_COUNTS = [
+  ...SIZE_BUCKETS.map(([name]) => name),
+  'bodyBytes',
   'received',
   'receivedConfirm',
   'confirmed',
@@ -81,7 +96,7 @@ export type RowState = (typeof RowState)[keyof typeof RowState];
 /** After the totals: how many rows have ever been in use, and a number that changes whenever one is given out. */
 export const ROW_COUNT = TOTAL_NAMES.length;
 export const ROW_VERSION = ROW_COUNT + 1;
-export const HEADER_FIELDS = 64;
+export const HEADER_FIELDS = ROW_VERSION + 1;
 
 const FIELD_BYTES = Float64Array.BYTES_PER_ELEMENT;
 const ROWS_PER_CHUNK = 1024;

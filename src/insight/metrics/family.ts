@@ -1,0 +1,24 @@
+export type Labels = Readonly<Record<string, string>>;
+
+export interface Series {
+  readonly value: number;
+  readonly labels?: Labels;
+  /** Labels that many series have in one object, which is then escaped once. */
+  readonly sharedLabels?: Labels;
+  /** For the parts of a histogram. */
+  readonly metricName?: string;
+}
+
+/** The series of one name, as prom-client takes them from a collector. */
+export interface Family {
+  readonly name: string;
+  readonly help: string;
+  readonly type: 'counter' | 'gauge' | 'histogram';
+  readonly values: readonly Series[];
+}
+
+/** As is the custom, the name of a counter ends in `_total`. */
+export function family(name: string, help: string, values: number | readonly Series[], labels?: Labels): Family {
+  const type = name.endsWith('_total') ? 'counter' : 'gauge';
+  return { name, help, type, values: typeof values === 'number' ? [{ value: values, labels }] : values };
+}
