@@ -16,8 +16,12 @@ import { Redrive } from './redrive.ts';
 const SLICE_ITEMS = 200;
 const SLICE_STEPS = 4000;
 
+export interface Servers {
+  readonly amqp: AmqpServer;
+}
+
 /** `partitions` is indexed by number, and has only those of this worker. */
-export function createInsightCalls(index: number, amqp: AmqpServer, partitions: readonly Partition[]): InsightCalls {
+export function createInsightCalls(index: number, { amqp }: Servers, partitions: readonly Partition[]): InsightCalls {
   const { worker } = amqp;
   const listings = new Slots<Listing<unknown>>();
 
