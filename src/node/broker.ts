@@ -3,15 +3,15 @@ import { type Change, SYSTEM_VHOST } from '../catalog/definitions.ts';
 import { planReload, type ReloadPlan } from '../config/reload.ts';
 import { isNetworked, type Ports, type Settings } from '../config/settings.ts';
 import { StartupError } from '../config/startup-error.ts';
-import { createMetricsServer } from '../http/metrics-server.ts';
 import { Board } from '../pubsub/board.ts';
 import { localDisk } from '../storage/disk.ts';
 import { readTlsFiles } from '../transport/tls-files.ts';
-import { Acceptor, listen } from './acceptor.ts';
+import { Acceptor } from './acceptor.ts';
 import { Admin } from './admin.ts';
 import { Cleanups } from './cleanups.ts';
 import { makePartitionFolders, openDataFolder } from './data-folder.ts';
 import { lockFolder } from './folder-lock.ts';
+import { HttpThread } from './http-thread.ts';
 import type { Logger } from './logger.ts';
 import { Monitor } from './monitor.ts';
 import { Services } from './services.ts';
@@ -41,17 +41,14 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
   const memory = openMemoryMeter(shared.memoryGauge, settings.workers, settings);
   const monitor = cleanups.add(new Monitor(memory, space, log), (it) => it.stop());
   const board = new Board(shared.board);
-  const metrics = createMetricsServer(
-    () => ({
-      cutOffCount: board.get('cutOffCount'),
-      connectionCount: acceptor.connectionCount,
-      alarms: monitor.alarms,
-    }),
-    (error) => log.warn({ error: error.message }, 'could not answer a scrape'),
-  );
-  cleanups.add(metrics, (it) => it.close().closeAllConnections());
-  const metricsPort = await listen(metrics, 'metrics', settings.bind, settings.metricsPort, log);
-  const ports = { ...clientPorts, httpPort: settings.httpPort, metricsPort };
+  const http: HttpThread = new HttpThread(settings, tls, {
+    edit: (edit) => services.apiFor(0).edit(edit),
+    verify: (attempt) => services.doorkeeper.verify(attempt),
+    hashPassword: (text, algorithm) => services.doorkeeper.hash(text, algorithm),
+    problems: () => monitor.problems,
+    log: (level, fields, message) => log[level](fields, message),
+  });
+  cleanups.add(http, (it) => it.terminate());
 
   const { snapshot, tornTail } = await space.persist(() => openDataFolder(localDisk, dataDir));
   if (tornTail !== undefined) log.warn(tornTail, 'cut off a write that a crash left unfinished');
@@ -63,21 +60,23 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
   }
   const setup = {
     ...shared,
-    settings: { ...settings, ...ports },
+    settings: { ...settings, ...clientPorts },
     tls,
     partitionCount: authority.partitionCount,
     nextQueueId: snapshot.nextQueueId,
     handoffPath: handoff.path,
   };
   const services = cleanups.add(new Services(settings, authority, monitor, log), (it) => it.close());
-  const workers: Workers = new Workers(setup, (worker) => services.apiFor(worker));
+  const workers: Workers = new Workers(setup, http, (worker) => services.apiFor(worker));
   cleanups.add(workers, (it) => it.terminate());
+  const ports = { ...clientPorts, ...(await http.ports(log)) };
   await space.persist(() => makePartitionFolders(localDisk, dataDir, authority.partitionCount));
   await authority.open();
   await workers.all('open');
   await handoff.connected();
   await workers.all('start');
   await services.loadDefinitions();
+  await http.start({ ...shared, ports, feed: workers.feed.memory });
   acceptor.start((worker, socket, label) => handoff.send(worker, socket, label));
   const admin = new Admin(dataDir, workers, authority, monitor, log);
   lock.onCall = (caller) => void admin.serve(caller);
@@ -89,7 +88,7 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
     Object.assign(settings, changes);
     board.configure(settings, changes);
     log.level = settings.logLevel;
-    await workers.all('reload', { changes, tls });
+    await Promise.all([workers.all('reload', { changes, tls }), http.reload({ changes, tls })]);
     return plan;
   }
 
@@ -97,6 +96,7 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
     lock.onCall = undefined;
     admin.close();
     acceptor.close();
+    await http.drain();
     await workers.all('quiesce');
     await workers.all('disconnect');
     await workers.all('close');
@@ -105,7 +105,7 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
   }
   return {
     ports,
-    failed: workers.failed,
+    failed: Promise.race([workers.failed, http.failed]),
     reload,
     stop: () => Promise.race([stop(), monitor.stuck()]),
   };

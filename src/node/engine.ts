@@ -1,6 +1,8 @@
 import { join } from 'node:path';
 import type { QueueObserver } from '../catalog/catalog.ts';
 import type { QueueEntry } from '../catalog/entities.ts';
+import type { InsightCalls } from '../insight/reports.ts';
+import { createInsightCalls } from '../insight/worker/calls.ts';
 import { isForHub, readForHub } from '../pubsub/records.ts';
 import { LengthLimit } from '../queue/features/length-limit.ts';
 import { Mover } from '../queue/mover.ts';
@@ -41,7 +43,8 @@ export interface EngineParts extends FrontParts {
 export class Engine implements QueueObserver {
   readonly front: Front;
   /** Indexed by number, with holes for those of other workers. */
-  private readonly partitionsByNumber: Partition[] = [];
+  readonly insight: InsightCalls;
+  readonly partitionsByNumber: Partition[] = [];
   private readonly partitions: Partition[] = [];
   private readonly peers: Peer[];
   private readonly mover: Mover;
@@ -54,6 +57,7 @@ export class Engine implements QueueObserver {
   constructor(private readonly parts: EngineParts) {
     const { clock, arena, catalog, writers } = parts;
     this.front = new Front(parts, this.requestTurn, this.turn);
+    this.insight = createInsightCalls(parts.index, this.front, this.partitionsByNumber);
     this.mover = new Mover(this.front.switchboard, this.front.router, catalog, arena, clock);
     this.peers = writers.map((link) => new Peer(this.partitionsByNumber, new ToConnection(link)));
   }
@@ -110,6 +114,10 @@ export class Engine implements QueueObserver {
   queueAdded(queue: QueueEntry): void {
     const partition = this.partitionsByNumber[queue.definition.partition];
     partition?.announce('new', partition.add(queue));
+  }
+
+  queueChanged(queue: QueueEntry): void {
+    this.partitionsByNumber[queue.definition.partition]?.reconfigure(queue);
   }
 
   queueRemoved(queue: QueueEntry): void {
@@ -205,6 +213,7 @@ export class Engine implements QueueObserver {
     const partition = new Partition(storage, {
       arena,
       clock,
+      counters: this.parts.counters,
       mover: this.mover,
       requestTurn: this.requestTurn,
       requestDeletion: (queue) => void edit({ kind: 'delete-queue', id: queue.definition.id }),

@@ -66,7 +66,7 @@ export interface SharedMemory {
 export function createSharedMemory(settings: Settings): SharedMemory {
   return {
     diskSpace: createDiskSpace(),
-    memoryGauge: createMemoryGauge(settings.workers + 1),
+    memoryGauge: createMemoryGauge(settings.workers + 2),
     board: Board.create(settings).memory,
     seats: createSeats(),
     counters: Array.from({ length: settings.workers }, () => createCounters()),
@@ -91,9 +91,11 @@ export interface WorkerSetup extends CommonSetup {
   /** Indexed by the other worker. */
   readonly links: LinkEnds[];
   readonly feed: { readonly memory: SharedArrayBuffer; readonly port: MessagePort };
+  /** Where the HTTP thread's calls come. */
+  readonly httpPort: MessagePort;
 }
 
-/** The main thread reports as the one after the last worker. */
+/** The main thread reports as the one after the last worker, and the HTTP thread as the next. */
 export function openMemoryMeter(memory: SharedArrayBuffer, thread: number, settings: Settings): MemoryMeter {
   const sharedBytes = settings.arenaBytes + settings.workers ** 2 * settings.ringBytes;
   return new MemoryMeter(new MemoryGauge(memory, thread, settings.memoryBudgetBytes, sharedBytes));

@@ -7,6 +7,7 @@ import { Seats } from '../auth/seats.ts';
 import { Catalog } from '../catalog/catalog.ts';
 import { FeedReader } from '../catalog/feed.ts';
 import { LOG_LEVELS } from '../config/settings.ts';
+import { watchVitals } from '../insight/worker/vitals.ts';
 import { Board } from '../pubsub/board.ts';
 import { systemClock } from '../queue/clock.ts';
 import { Arena } from '../shared-memory/arena.ts';
@@ -17,6 +18,7 @@ import type { JobRunner } from '../storage/jobs.ts';
 import type { Log } from '../transport/context.ts';
 import { Lobby } from '../transport/lobby.ts';
 import { Engine } from './engine.ts';
+import { serveHttpThread } from './http-calls.ts';
 import { Rpc } from './rpc.ts';
 import { receiveSockets } from './socket-handoff.ts';
 import { type MainApi, openDiskSpace, openLinks, openMemoryMeter, type WorkerApi, type WorkerSetup } from './wiring.ts';
@@ -29,6 +31,7 @@ const arena = new Arena(setup.arena);
 const catalog = new Catalog();
 const feed = new FeedReader(setup.feed.memory, setup.feed.port, catalog);
 const memory = openMemoryMeter(setup.memoryGauge, index, settings);
+const counters = new Counters(setup.counters[index]);
 const connectionClosed = (): void => void Atomics.sub(loads, index, 1);
 const log: Log = (level, fields, message) => {
   if (LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(settings.logLevel)) main.tell('log', level, fields, message);
@@ -43,7 +46,7 @@ const engine: Engine = new Engine({
   space: openDiskSpace(setup.diskSpace, settings),
   memory,
   board: new Board(setup.board),
-  counters: new Counters(setup.counters[index]),
+  counters,
   logins: new Logins(catalog, settings, (attempt) => main.call('verify', attempt).finally(() => feed.catchUp())),
   seats: new Seats(setup.seats),
   clock: systemClock,
@@ -73,7 +76,10 @@ const api: WorkerApi = {
     setFlagsFromString('--max-inlined-bytecode-size=1000');
     setFlagsFromString('--max-inlined-bytecode-size-cumulative=3000');
     engine.start();
+    serveHttpThread(setup.httpPort, engine);
     setInterval(() => memory.measure(), MEASURE_MS);
+    const inRings = links.map((ends) => ends.inRing);
+    setInterval(watchVitals(counters, engine.partitionsByNumber, inRings), MEASURE_MS);
     new Doorbell(links[index].doorbell).listen(engine.requestTurn);
   },
   reload({ changes, tls }) {

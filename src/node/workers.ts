@@ -3,6 +3,7 @@ import type { Change } from '../catalog/definitions.ts';
 import { FeedWriter } from '../catalog/feed.ts';
 import { createArena } from '../shared-memory/arena.ts';
 import { Doorbell } from '../shared-memory/doorbell.ts';
+import type { HttpThread } from './http-thread.ts';
 import { Rpc } from './rpc.ts';
 import { type CommonSetup, createLinks, type MainApi, type WorkerApi, type WorkerSetup } from './wiring.ts';
 
@@ -15,24 +16,24 @@ export class Workers {
   readonly failed: Promise<Error>;
   private readonly threads: Worker[];
   private readonly rpcs: Rpc<WorkerApi>[];
-  private readonly feed: FeedWriter;
+  readonly feed: FeedWriter;
   private readonly doorbells: Doorbell[];
   private isTerminating = false;
 
-  constructor(common: CommonSetup, apiFor: (worker: number) => MainApi) {
+  constructor(common: CommonSetup, http: HttpThread, apiFor: (worker: number) => MainApi) {
     const { settings } = common;
     const arena = createArena(settings.arenaBytes, settings.workers);
     const links = createLinks(settings.workers, settings.ringBytes);
     const feeds = links.map(() => new MessageChannel());
-    this.feed = new FeedWriter(feeds.map((channel) => channel.port1));
+    this.feed = new FeedWriter([...feeds.map((channel) => channel.port1), http.feedPort]);
     this.doorbells = links[0].map((ends) => new Doorbell(ends.doorbell));
     this.threads = links.map((ends, index) => {
       const feed = { memory: this.feed.memory, port: feeds[index].port2 };
-      const setup: WorkerSetup = { ...common, index, arena, links: ends, feed };
+      const setup: WorkerSetup = { ...common, index, arena, links: ends, feed, httpPort: http.workerPorts[index] };
       return new Worker(new URL('./worker.js', import.meta.url), {
         name: `worker-${index}`,
         workerData: setup,
-        transferList: [feed.port, ...new Set(ends.flatMap((link) => [link.outPort, link.inPort]))],
+        transferList: [feed.port, setup.httpPort, ...new Set(ends.flatMap((link) => [link.outPort, link.inPort]))],
         resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MIB },
       });
     });
