@@ -62,7 +62,7 @@ export class Consumer {
   /** Given that it has room: how many messages it would take before it has none, bytes apart. */
   get capacity(): number {
     const own = this.prefetch === 0 ? Infinity : this.prefetch - this.unacked;
-    return this.window === undefined || this.noAck ? own : Math.min(own, 1);
+    return this.window === undefined || this.noAck ? own : Math.min(own, this.window.room);
   }
 
   /** Takes the next delivery's place in the channel's window. False if another thread was quicker. */

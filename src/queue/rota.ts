@@ -46,10 +46,6 @@ export class Rota {
     return this.hasSingleActive || this.lineOf(consumer).memberCount === 1;
   }
 
-  get hasOneTaker(): boolean {
-    return this.members.size === 1 || this.hasSingleActive;
-  }
-
   get oldest(): Consumer | undefined {
     return this.members.values().next().value;
   }

@@ -109,10 +109,12 @@ export class Advertiser {
 
   /** Called before each group commits, so that no worker sees a queue or a binding without its fact. */
   flush(): void {
-    for (const { name, isOwn } of this.mayLackHidden ? this.catalog.network.brokers.values() : []) {
-      if (!isOwn) this.declareHidden(name, ['held']);
+    // Not in the first flush, when a new partition has no files yet.
+    if (this.mayLackHidden && this.version > 0) {
+      this.mayLackHidden = false;
+      for (const { name, isOwn } of this.catalog.network.brokers.values())
+        if (!isOwn) this.declareHidden(name, ['held']);
     }
-    this.mayLackHidden = false;
     if (this.version > 0 && this.put.size === 0 && this.drop.size === 0) return;
     const { nodeName: broker, networkMaxHops: maxHops } = this.settings;
     const [put, drop] = [[...this.put], [...this.drop]];

@@ -1,3 +1,4 @@
+import { InRow } from '../../shared-memory/counters.ts';
 import type { Lane } from '../lane.ts';
 import type { Queue } from '../queue.ts';
 
@@ -56,6 +57,7 @@ export class Borrowed {
     const seqs = [...this.copies.keys()];
     this.copies.clear();
     queue.readyCount -= seqs.length;
+    queue.row.set(InRow.ready, queue.readyCount);
     for (const seq of seqs) {
       queue.limit?.count(seq, 1, -1);
       queue.finish(seq, 1);

@@ -211,6 +211,7 @@ export class Spill implements RotaWatcher, Gate {
       rota.remoteCount += offer?.consumerCount ?? 0;
       taker.lineUp(mayTake && offer !== undefined ? broker.hops : Infinity, this.settings);
     }
+    queue.countConsumers();
     this.elect();
     if (hadRemote && rota.consumerCount === 0) this.abandon();
   }

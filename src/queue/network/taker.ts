@@ -1,5 +1,6 @@
 import type { Address, Terms } from '../../codec/parcel.ts';
 import type { QueueSettings } from '../../config/queue-settings.ts';
+import { InRow } from '../../shared-memory/counters.ts';
 import type { Region } from '../../shared-memory/region.ts';
 import { Consumer, type Outlet } from '../consumer.ts';
 import type { Queue } from '../queue.ts';
@@ -56,8 +57,6 @@ class StandIn extends Consumer {
 export class Taker implements Outlet, Source {
   readonly consumer: StandIn;
   readonly isWhole = false;
-  /** A loan that a broker on the way lost would never be settled. */
-  readonly needsLog: boolean;
   offer: Offer | undefined;
   private readonly consignment: Consignment;
   /** The messages that are in no parcel yet, and how many of them have had their terms. */
@@ -75,19 +74,19 @@ export class Taker implements Outlet, Source {
     private readonly from: string,
     private readonly life: string,
   ) {
-    this.needsLog = queue.groups !== undefined;
     this.consignment = new Consignment(shipper, [address], this);
     this.consumer = new StandIn(queue, this, gate);
     queue.rota.join(this.consumer);
   }
 
-  get loanCount(): number {
-    return this.loans.size;
+  /** It lends then, and a loan that a broker on the way lost would never be settled. */
+  get needsLog(): boolean {
+    return this.queue.groups !== undefined;
   }
 
   hear({ offer, life, settled }: Note): void {
     const { consumer, queue } = this;
-    if (settled?.[0] === this.life) for (const seq of settled[1]) if (this.loans.delete(seq)) queue.finish(seq, 1);
+    if (settled?.[0] === this.life) for (const seq of settled[1]) if (this.endLoan(seq)) queue.finish(seq, 1);
     if (life !== this.borrowerLife) this.recall();
     this.borrowerLife = life;
     if (offer.session === this.offer?.session) consumer.creditBytes += offer.limitBytes - this.offer.limitBytes;
@@ -146,6 +145,7 @@ export class Taker implements Outlet, Source {
   packed(count: number): void {
     const { seqs } = this;
     const end = this.packedCount + count;
+    if (this.needsLog) this.queue.row.adjust(InRow.unacked, count);
     for (let start = this.packedCount, next = start + 1; start < end; next++) {
       if (this.needsLog) this.loans.add(seqs[start++]);
       else if (next === end || seqs[next] !== seqs[next - 1] + 1) {
@@ -160,9 +160,15 @@ export class Taker implements Outlet, Source {
   private recall(): void {
     const { queue } = this;
     for (const seq of [...this.loans].sort((a, b) => a - b)) {
+      this.endLoan(seq);
       if (queue.whenGone === undefined) queue.restore(seq, 1);
       else queue.finish(seq, 1);
     }
-    this.loans.clear();
+  }
+
+  private endLoan(seq: number): boolean {
+    const wasLent = this.loans.delete(seq);
+    if (wasLent) this.queue.row.adjust(InRow.unacked, -1);
+    return wasLent;
   }
 }

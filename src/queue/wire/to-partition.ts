@@ -123,7 +123,7 @@ export class ToPartition {
 /** Handles what one worker sends to the partitions of this one. */
 export interface PartitionInbox {
   defineSet(partition: number, setId: number, handles: number[]): void;
-  defineRemoteSet?(partition: number, setId: number, addresses: Address[]): void;
+  defineRemoteSet(partition: number, setId: number, addresses: Address[]): void;
   publish(partition: number, publisherId: number, target: number, ticket: number, region: Region, offset: number): void;
   /** Follows the last `publish` of a record. */
   endPublishes(partition: number): void;
@@ -157,7 +157,7 @@ function readSettlements(partition: number, link: LinkReader, inbox: PartitionIn
 function readSet(partition: number, link: LinkReader, inbox: PartitionInbox): void {
   const setId = link.word();
   const handles = [link.word()];
-  if (handles[0] === ABROAD) inbox.defineRemoteSet?.(partition, setId, unpack(link.bytes()));
+  if (handles[0] === ABROAD) inbox.defineRemoteSet(partition, setId, unpack(link.bytes()));
   else {
     while (link.hasMore) handles.push(link.word());
     inbox.defineSet(partition, setId, handles);

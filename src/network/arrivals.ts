@@ -1,0 +1,115 @@
+import { markAsRepeat, PERSISTENT, traitsOf } from '../codec/message.ts';
+import { type Address, forEachMessage, type Manifest, manifestOf, messageCountOf } from '../codec/parcel.ts';
+import type { Delivery } from '../queue/network/landing.ts';
+import { Wait } from '../queue/wire/to-partition.ts';
+import { alarmsOf } from '../transport/context.ts';
+import type { LinkContext } from './context.ts';
+
+const ALARM_RETRY_MS = 20;
+/** Always the same one, since its marks say what has been sent on. */
+const ONWARD_PARTITION = 0;
+
+/** What becomes of the messages for one address. */
+interface Plan {
+  /** Indexed by partition. */
+  readonly handles: number[][];
+  readonly onward: Address[];
+}
+
+export interface Arrival extends Pick<Delivery, 'stream' | 'seq' | 'senderBoot'> {
+  readonly bytes: Uint8Array;
+  /** True if consumers may have had its messages. */
+  readonly mayBeRepeat: boolean;
+  /** Called in the order of arrival, once every partition has it, on disk if it is persistent. */
+  stored(): void;
+}
+
+export interface Tally {
+  readonly messageCount: number;
+  /** How many of those had no queue left anywhere. */
+  readonly homelessCount: number;
+}
+
+/** Hands the parcels that come over one link to the partitions. */
+export class Arrivals {
+  private readonly pending: { fencesLeft: number; stored(): void }[] = [];
+  private isRetrying = false;
+
+  constructor(private readonly context: LinkContext) {}
+
+  /** Throws, and takes nothing, if the bytes are not a parcel. */
+  take({ bytes, mayBeRepeat, stored, ...origin }: Arrival): Tally {
+    const { arena, docks, switchboard, space } = this.context;
+    const parcel = arena.allocate(bytes.length);
+    const region = arena.allocated;
+    region.bytes.fill(bytes, parcel, parcel + bytes.length);
+    const manifest = manifestOf(region, parcel);
+    const messageCount = messageCountOf(manifest);
+    forEachMessage(region, parcel, messageCount, mayBeRepeat ? (message) => markAsRepeat(region, message) : undefined);
+    const plans = manifest[0].map((address) => this.plan(address));
+    const loggedBytes = traitsOf(region, parcel) & PERSISTENT ? bytes.length : 0;
+    const entry = { fencesLeft: 0, stored };
+    docks.forEach((dock, partition) => {
+      const handles = plans.map((plan) => plan.handles[partition] ?? []);
+      const sendsOn = partition === ONWARD_PARTITION && plans.some((plan) => plan.onward.length > 0);
+      if (!sendsOn && handles.every((own) => own.length === 0)) return;
+      dock.parcel(
+        { ...origin, handles, onward: sendsOn ? plans.map((plan) => plan.onward) : undefined },
+        region,
+        parcel,
+      );
+      entry.fencesLeft++;
+      space.promise(loggedBytes);
+      switchboard.fence(switchboard.ports[partition], loggedBytes > 0 ? Wait.LOG : Wait.EFFECT, () => {
+        space.fulfil(loggedBytes);
+        entry.fencesLeft--;
+        this.answer();
+      });
+    });
+    this.pending.push(entry);
+    this.answer();
+    return { messageCount, homelessCount: homelessIn(manifest, plans) };
+  }
+
+  /** While this broker is short of room the answers wait, which leaves further parcels on the sender's disk. */
+  private answer(): void {
+    const { pending } = this;
+    const { arena, memory, space, clock } = this.context;
+    if (pending[0]?.fencesLeft !== 0 || this.isRetrying) return;
+    if (arena.isTight || alarmsOf(memory, space).length > 0) {
+      this.isRetrying = true;
+      clock.setTimer(ALARM_RETRY_MS, () => {
+        this.isRetrying = false;
+        this.answer();
+      });
+    } else while (pending[0]?.fencesLeft === 0) pending.shift()?.stored();
+  }
+
+  /** A queue that has left the broker it was sought on is sought by its name: here first, and then anywhere. */
+  private plan(address: Address): Plan {
+    const { network, vhosts } = this.context.catalog;
+    const [broker, vhost, isStored, names] = address;
+    if (network.brokers.get(broker)?.isOwn === false) return { handles: [], onward: [address] };
+    const queues = vhosts.get(vhost)?.queues;
+    const handles: number[][] = [];
+    const elsewhere = new Map<string, string[]>();
+    for (const name of names) {
+      const queue = queues?.get(name);
+      const home = queue === undefined ? network.homeOf(vhost, name)?.[0].name : undefined;
+      if (home !== undefined)
+        elsewhere
+          .set(home, elsewhere.get(home) ?? [])
+          .get(home)
+          ?.push(name);
+      if (queue === undefined) continue;
+      handles[queue.definition.partition] ??= [];
+      handles[queue.definition.partition].push(queue.handle);
+    }
+    return { handles, onward: Array.from(elsewhere, ([home, rest]) => [home, vhost, isStored, rest]) };
+  }
+}
+
+function homelessIn([, sections]: Manifest, plans: Plan[]): number {
+  const isHomeless = (place: number): boolean => plans[place].handles.length + plans[place].onward.length === 0;
+  return sections.reduce((sum, [count, places]) => sum + (places.every(isHomeless) ? count : 0), 0);
+}

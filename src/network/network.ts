@@ -1,0 +1,115 @@
+import type { SecureContextOptions } from 'node:tls';
+import { unpack } from 'msgpackr';
+import { formatEndpoint } from '../config/settings.ts';
+import { StartupError } from '../config/startup-error.ts';
+import { Dock, type HandledNote } from '../queue/network/dock.ts';
+import type { AddressedNote } from '../queue/network/note.ts';
+import { readForDock, ToDock } from '../queue/network/records.ts';
+import type { Partition } from '../queue/partition.ts';
+import { Wait } from '../queue/wire/to-partition.ts';
+import type { LinkReader, LinkWriter } from '../shared-memory/link.ts';
+import type { LinkContext } from './context.ts';
+import { Links } from './links.ts';
+import { POST, PostKind, type PostOffice, readPost } from './post.ts';
+import type { NetworkStatus, Released } from './status.ts';
+import { survey } from './survey.ts';
+
+export const isForNetwork = (type: number): boolean => type >= POST;
+
+export interface NetworkParts extends Omit<LinkContext, 'docks'> {
+  readonly index: number;
+  readonly partitionCount: number;
+  /** To each worker. The last has the links. */
+  readonly writers: readonly LinkWriter[];
+  readonly posts: PostOffice;
+}
+
+/** One worker's part in a network of brokers: the docks of its partitions and, on the last worker, the links. */
+export class Network {
+  private readonly context: LinkContext;
+  /** Indexed by partition, with holes for those of other workers. */
+  private readonly docks: Dock[] = [];
+  private links: Links | undefined;
+
+  constructor(private readonly parts: NetworkParts) {
+    const { writers, partitionCount, posts } = parts;
+    const docks = Array.from({ length: partitionCount }, (_, n) => new ToDock(writers[n % writers.length], n));
+    this.context = { ...parts, docks };
+    posts.handlers.set(PostKind.QUEUES, (from, payload) => this.dealNotes(from, unpack(payload)));
+  }
+
+  /** The partition has recovered its queues. */
+  attach(partition: Partition, number: number): void {
+    const { catalog, settings, switchboard, posts } = this.parts;
+    partition.dock = this.docks[number] = new Dock(partition, number, {
+      catalog,
+      settings,
+      requestTurn: switchboard.requestTurn,
+      post: (broker, notes) => posts.post([broker], PostKind.QUEUES, notes),
+    });
+  }
+
+  /** Resolves to the port, if this worker listens on one. `tls` is ignored unless the links are to use it. */
+  async listen(tls: SecureContextOptions | undefined): Promise<number | undefined> {
+    const { index, writers, posts, settings } = this.parts;
+    if (index !== writers.length - 1) return undefined;
+    this.links = new Links(this.context, posts, settings.networkTls ? tls : undefined);
+    return this.links.linker.listen().catch((error: Error) => {
+      const address = settings.networkListen && formatEndpoint(settings.networkListen);
+      throw new StartupError(`cannot listen for links on ${address} (${error.message}): change listen in [network]`);
+    });
+  }
+
+  start(): void {
+    for (const dock of Object.values(this.docks)) dock.start();
+    this.links?.linker.start();
+  }
+
+  /** The settings have been read again. */
+  reload(tls: SecureContextOptions | undefined): void {
+    if (this.parts.settings.networkTls) this.links?.linker.setTls(tls);
+    for (const dock of Object.values(this.docks)) dock.pathsChanged();
+  }
+
+  read(type: number, reader: LinkReader): void {
+    if (type !== POST) readForDock(type, reader, this.docks);
+    else {
+      const [kind, brokers, payload] = readPost(reader);
+      this.links?.route([kind, this.parts.settings.nodeName, brokers, 0], payload);
+    }
+  }
+
+  /** Writes what the turn has for the links. */
+  flush(): void {
+    this.links?.flush();
+  }
+
+  /** Cuts the links, and resolves once nothing more comes of them for any partition. */
+  async stop(): Promise<void> {
+    this.links?.linker.stop();
+    await this.links?.idle();
+    if (this.links !== undefined) await this.parts.switchboard.flush(this.parts.switchboard.ports, Wait.EFFECT);
+  }
+
+  /** This and `release` are for the last worker. */
+  status(): Promise<NetworkStatus> {
+    return survey(this.links as Links);
+  }
+
+  release(name: string): Promise<Released> {
+    return (this.links as Links).release(name);
+  }
+
+  private dealNotes(from: string, notes: readonly AddressedNote[]): void {
+    const { catalog, docks, switchboard } = this.context;
+    const byPartition: HandledNote[][] = [];
+    for (const [vhost, name, note] of notes) {
+      const queue = catalog.vhosts.get(vhost)?.queues.get(name);
+      if (queue === undefined) continue;
+      byPartition[queue.definition.partition] ??= [];
+      byPartition[queue.definition.partition].push([queue.handle, note]);
+    }
+    byPartition.forEach((own, partition) => void docks[partition].notes(from, own));
+    switchboard.requestTurn();
+  }
+}
