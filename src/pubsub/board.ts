@@ -18,7 +18,8 @@ export interface OutputLimit {
   readonly softSeconds: number;
 }
 
-const VALUES = ['keyspaceFlags', 'slowPauseMs', 'cutOffCount', 'lastClientId'] as const;
+const VALUES = ['keyspaceFlags', 'slowPauseMs', 'cutOffCount', 'lastClientId', 'subscriptionCount'] as const;
+const SUBSCRIPTION_COUNT = VALUES.indexOf('subscriptionCount');
 type Value = (typeof VALUES)[number];
 const LIMIT_FIELDS = 3;
 const VALUE_COUNT = VALUES.length + CLIENT_CLASSES.length * LIMIT_FIELDS;
@@ -68,6 +69,20 @@ export class Board {
   /** Returns the new value. */
   increment(name: Value): number {
     return Number(Atomics.add(this.values, VALUES.indexOf(name), 1n)) + 1;
+  }
+
+  /** All or none. Returns false if there would be more than `limit`. */
+  takeSubscriptions(count: number, limit: number): boolean {
+    for (;;) {
+      const before = Atomics.load(this.values, SUBSCRIPTION_COUNT);
+      if (Number(before) + count > limit) return false;
+      if (Atomics.compareExchange(this.values, SUBSCRIPTION_COUNT, before, before + BigInt(count)) === before)
+        return true;
+    }
+  }
+
+  returnSubscription(): void {
+    Atomics.sub(this.values, SUBSCRIPTION_COUNT, 1n);
   }
 
   limitOf(clientClass: ClientClass): OutputLimit {

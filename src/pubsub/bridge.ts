@@ -26,7 +26,7 @@ export class ToSubscribers implements PublishPort {
     hub: Hub,
     private readonly switchboard: Switchboard,
   ) {
-    this.broadcaster = new Broadcaster(hub, (batch) => {
+    this.broadcaster = new Broadcaster(hub, 'clients', (batch) => {
       if (this.latest === batch) this.latest = undefined;
       for (const callId of this.fences.get(batch) ?? []) switchboard.fenced(callId);
       this.fences.delete(batch);

@@ -1,12 +1,18 @@
 import type { Arena } from '../shared-memory/arena.ts';
+import { Total } from '../shared-memory/counters.ts';
 import { copy, type Region } from '../shared-memory/region.ts';
 import { bucketOf } from './board.ts';
 import type { Hub } from './hub.ts';
+import { Aim } from './network/outbound.ts';
+import type { Relay } from './network/relay.ts';
 import { Stretch, type ToHub } from './records.ts';
 
 /** What a message costs the workers beyond its bytes. */
 const MESSAGE_COST = 64;
 const CREDIT = 2 * 1024 * 1024;
+
+/** Only what clients publish here is counted as published, and sent to other brokers. */
+export type Source = 'clients' | 'events' | 'broker';
 
 /** Messages that are answered together. */
 export class Batch {
@@ -44,13 +50,17 @@ export class Broadcaster {
   private isNamed = false;
   private readonly targets: ToHub[] = [];
   private targetCount = 0;
+  private readonly relay: Relay | undefined;
+  private readonly remote = new Aim(this.name);
 
   /** `done` gets the batches in order. */
   constructor(
     private readonly hub: Hub,
+    private readonly source: Source,
     private readonly done: (batch: Batch) => void,
   ) {
     this.arena = hub.arena;
+    this.relay = source === 'clients' ? hub.relay : undefined;
   }
 
   /** The batch that the next message joins. One must follow. */
@@ -74,18 +84,23 @@ export class Broadcaster {
     for (let worker = 0; worker < ports.length; worker++) {
       if (board.mayWant(worker, bucket)) this.targets[this.targetCount++] = ports[worker];
     }
-    if (this.targetCount === 0) return;
+    this.relay?.aim(this.remote, region.bytes, start, end, isShard);
+    if (this.targetCount + this.remote.peerCount === 0) return;
     this.rest(this.name, region, start, end);
     this.isShard = isShard;
     this.isNamed = false;
   }
 
   send(region: Region, start: number, end: number): Batch {
-    const { batch, payload } = this;
+    const { batch, payload, remote } = this;
     const index = batch.counts.push(0) - 1;
-    const cost = MESSAGE_COST + (this.targetCount > 0 ? this.name.sizeBytes + end - start : 0);
+    const cost = MESSAGE_COST + (this.targetCount + remote.peerCount > 0 ? this.name.sizeBytes + end - start : 0);
     batch.cost += cost;
     this.usedCredit += cost;
+    if (remote.peerCount > 0) {
+      this.relay?.outbound.send(remote, batch, region, start, end);
+      this.hub.totals[Total.pubsubToBrokers] += remote.peerCount;
+    }
     if (this.targetCount === 0) return batch;
     this.rest(payload, region, start, end);
     for (let i = 0; i < this.targetCount; i++) {
@@ -103,6 +118,7 @@ export class Broadcaster {
     const batch = this.open;
     if (batch === undefined) return;
     this.open = undefined;
+    if (this.source === 'clients') this.hub.totals[Total.pubsubPublished] += batch.counts.length;
     if (batch.waitCount > 1) this.hub.requestTurn();
     batch.release();
   }

@@ -46,7 +46,7 @@ export class Events {
     private readonly hub: Hub,
   ) {
     this.injector = new Injector(parts, EVENT_EXCHANGE, 'all', () => {});
-    this.broadcaster = new Broadcaster(hub, () => {});
+    this.broadcaster = new Broadcaster(hub, 'events', () => {});
   }
 
   emit(routingKey: string, fields: () => EventFields): void {

@@ -1,3 +1,4 @@
+import { Total } from '../shared-memory/counters.ts';
 import type { Region } from '../shared-memory/region.ts';
 import { Stretch } from './records.ts';
 import { type Run, type Subscriber, Topic, type Topics } from './topics.ts';
@@ -27,7 +28,10 @@ export class Fanout implements Run {
   private matched: Topic[] = [];
   private tally: Tally = { triples: [], laggards: undefined };
 
-  constructor(private readonly topics: Topics) {}
+  constructor(
+    private readonly topics: Topics,
+    private readonly totals: Float64Array,
+  ) {}
 
   setChannel(region: Region, start: number, sizeBytes: number, isShard: boolean, index: number): void {
     this.endRun();
@@ -63,12 +67,13 @@ export class Fanout implements Run {
     for (const topic of this.matched) {
       this.topic = topic;
       this.stamp = (this.stamp + 1) & 0x3fffffff;
-      receivers += topic.subscribers.size;
       for (const subscriber of topic.subscribers) {
-        subscriber.receive(this);
+        if (!subscriber.receive(this)) continue;
+        receivers++;
         if (subscriber.isHoldingUp) tally.laggards = (tally.laggards ?? new Set()).add(subscriber);
       }
     }
+    this.totals[Total.pubsubDelivered] += receivers * this.count;
     const { triples } = tally;
     const last = triples.length - 3;
     const isSame = last >= 0 && triples[last] + triples[last + 1] === this.index && triples[last + 2] === receivers;

@@ -34,4 +34,8 @@ export class NameMap<V extends object> {
   *keys(): Generator<string> {
     for (const [name, value] of this.places) if (value !== undefined) yield name;
   }
+
+  *values(): Generator<V> {
+    for (const value of this.places.values()) if (value !== undefined) yield value;
+  }
 }

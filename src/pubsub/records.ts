@@ -2,6 +2,7 @@
 import { pack, unpack } from 'msgpackr';
 import type { LinkReader, LinkWriter } from '../shared-memory/link.ts';
 import type { Region } from '../shared-memory/region.ts';
+import type { Head } from './network/posts.ts';
 
 /**
  * batch id, then in any order but for a channel first:
@@ -16,6 +17,8 @@ const COUNTS = 13;
 const QUESTION = 14;
 /** question id, packed answer */
 const ANSWER = 15;
+/** packed broker and head: another broker's answer, from the worker that has the links */
+const RELAYED = 16;
 
 export const isForHub = (type: number): boolean => type >= BROADCAST;
 
@@ -69,6 +72,11 @@ export class ToHub {
     this.packed(ANSWER, id, answer);
   }
 
+  relayed(from: string, head: Head): void {
+    this.link.begin(RELAYED);
+    this.link.bytes(pack([from, head]));
+  }
+
   private packed(type: number, id: number, value: unknown): void {
     this.link.begin(type);
     this.link.word(id);
@@ -77,6 +85,7 @@ export class ToHub {
 }
 
 export interface HubInbox {
+  beginBroadcast(): void;
   channel(region: Region, start: number, sizeBytes: number, isShard: boolean, index: number): void;
   payload(region: Region, start: number, sizeBytes: number): void;
   endBroadcast(from: number, batchId: number): void;
@@ -84,9 +93,11 @@ export interface HubInbox {
   endCounts(batchId: number): void;
   question(from: number, id: number, question: unknown): void;
   answer(id: number, answer: unknown): void;
+  relayed(from: string, head: Head): void;
 }
 
 function readBroadcast(link: LinkReader, inbox: HubInbox): void {
+  inbox.beginBroadcast();
   while (link.hasMore) {
     const word = link.word();
     const index = word < 0 ? link.word() : 0;
@@ -97,6 +108,10 @@ function readBroadcast(link: LinkReader, inbox: HubInbox): void {
 }
 
 export function readForHub(type: number, from: number, link: LinkReader, inbox: HubInbox): void {
+  if (type === RELAYED) {
+    inbox.relayed(...(unpack(link.bytes()) as [string, Head]));
+    return;
+  }
   const id = link.word();
   if (type === BROADCAST) {
     readBroadcast(link, inbox);

@@ -31,7 +31,8 @@ export interface Run {
 }
 
 export interface Subscriber {
-  receive(run: Run): void;
+  /** Returns false if it may not see the run. */
+  receive(run: Run): boolean;
   /** True while publishers are to wait for it. */
   readonly isHoldingUp: boolean;
 }
@@ -65,6 +66,7 @@ export class Topics {
   constructor(
     private readonly board: Board,
     private readonly worker: number,
+    private readonly watcher: { count(topic: Topic, step: 1 | -1): void } | undefined,
   ) {}
 
   /** Throws a PatternError for a pattern that is too costly. */
@@ -93,6 +95,7 @@ export class Topics {
   }
 
   private index(topic: Topic, step: 1 | -1): void {
+    this.watcher?.count(topic, step);
     if (topic instanceof PatternTopic) {
       if (step > 0) this.patterns.add(topic);
       else this.patterns.remove(topic);

@@ -1,15 +1,17 @@
 import type { Duplex } from 'node:stream';
 import { HttpRequestError, ProtocolError, type Request, type RequestSink, RespReader } from '../codec/resp-reader.ts';
-import { encodeReply, failure, type Protocol, type Reply } from '../codec/resp-reply.ts';
+import { encodeReply, failure, type Protocol, push, type Reply } from '../codec/resp-reply.ts';
 import { wasRefused } from '../pubsub/bridge.ts';
 import type { Batch } from '../pubsub/broadcaster.ts';
-import { MAX_NAME_BYTES, type Run, type Subscriber } from '../pubsub/topics.ts';
+import type { Run, Subscriber, Topic } from '../pubsub/topics.ts';
+import { Total } from '../shared-memory/counters.ts';
 import type { Region } from '../shared-memory/region.ts';
 import type { Member } from '../transport/connection-set.ts';
 import type { RespContext } from './context.ts';
 import { Lag } from './lag.ts';
 import { Output } from './output.ts';
 import { Publishing } from './publishing.ts';
+import { changesSubscriptions, publishKindOf } from './request-kind.ts';
 import type { RespServer } from './server.ts';
 import { Session } from './session.ts';
 import { FULL_STAGE_BYTES } from './stage.ts';
@@ -27,22 +29,6 @@ const IDLE_MS = 1000;
 const LOGGED_CHANNELS = 20;
 const REFUSAL = failure('ERR a full queue bound to amq.pubsub refused the message');
 
-/** The last seven letters of both commands' names, as two overlapping words in lower case. */
-const PUBL = Buffer.from('publ').readInt32LE();
-const LISH = Buffer.from('lish').readInt32LE();
-const LOWER_CASE = 0x20202020;
-
-function publishKindOf(request: Request): 'publish' | 'spublish' | undefined {
-  const end = request.endOf(0);
-  const sizeBytes = end - request.startOf(0);
-  if (request.count !== 3 || sizeBytes < 7 || sizeBytes > 8) return undefined;
-  const { view, bytes } = request.region;
-  if ((view.getInt32(end - 7, true) | LOWER_CASE) !== PUBL || (view.getInt32(end - 4, true) | LOWER_CASE) !== LISH)
-    return undefined;
-  if (request.endOf(1) - request.startOf(1) > MAX_NAME_BYTES) return undefined;
-  return sizeBytes === 7 ? 'publish' : (bytes[end - 8] | 0x20) === 0x73 ? 'spublish' : undefined;
-}
-
 /**
  * One Redis connection: its bytes in and out, and the order of its replies. Plain publishes are pipelined. Any other
  * command waits for those before it, and runs alone.
@@ -51,10 +37,13 @@ export class Client implements Member, RequestSink, Subscriber {
   readonly session: Session;
   readonly output: Output;
   readonly reader: RespReader;
+  bytesIn = 0;
   private readonly worker: RespContext;
   private readonly publishing: Publishing;
   private readonly lag = new Lag();
   private isBusy = false;
+  /** True during a run of subscribes, whose replies wait together until other brokers know of them. */
+  private isSubscribing = false;
   private commandsLeft = 0;
   /** A long command that was begun while memory was not short is read to its end and run, as only that frees it. */
   private isFinishing = false;
@@ -84,7 +73,7 @@ export class Client implements Member, RequestSink, Subscriber {
     socket.on('end', () => this.server.stalled(this));
     socket.on('close', () => {
       this.isSocketClosed = true;
-      this.session.unsubscribeAll();
+      this.session.subscriptions.clear();
       this.stopHoldingUp();
       this.announce('connection.closed');
       this.server.stalled(this);
@@ -111,6 +100,7 @@ export class Client implements Member, RequestSink, Subscriber {
   read(region: Region, sizeBytes: number): boolean {
     if (this.closesAtMs !== undefined) return true;
     this.session.touch();
+    this.bytesIn += sizeBytes;
     this.parse(region, sizeBytes);
     const readsOn = this.mayReadOn();
     if (this.reader.isStopped || !readsOn) this.server.stalled(this);
@@ -139,6 +129,7 @@ export class Client implements Member, RequestSink, Subscriber {
   request(request: Request): boolean {
     if (this.closesAtMs !== undefined) return true;
     if (this.isBusy || (this.output.writer.isBackedUp && this.mustReadFirst())) return false;
+    if (this.isSubscribing && !changesSubscriptions(request)) return false;
     const kind = publishKindOf(request);
     if (kind !== undefined && this.session.mayPipeline(request, kind)) {
       if (!this.publishing.admits(request, kind === 'spublish', this.isFinishing)) return false;
@@ -155,6 +146,10 @@ export class Client implements Member, RequestSink, Subscriber {
       return false;
     }
     this.isFinishing = false;
+    if (this.worker.hub.relay !== undefined && changesSubscriptions(request)) {
+      this.isSubscribing = true;
+      this.output.holdAll();
+    }
     const task = this.session.run(request.toWords());
     if (task !== undefined) this.wait(task);
     return true;
@@ -195,12 +190,23 @@ export class Client implements Member, RequestSink, Subscriber {
     if (bytes.length > 0) this.output.addBytes(bytes);
   }
 
-  receive(run: Run): void {
+  receive(run: Run): boolean {
     const { stage } = this.server;
     const { protocol } = this.session;
     if (stage.at >= FULL_STAGE_BYTES && !stage.has(run, protocol)) this.server.flush();
     const { start, end } = stage.run(run, protocol);
     this.output.addPush(start, end);
+    return true;
+  }
+
+  /** A cluster client takes an unsubscribe that it did not ask for as word that the channel is on another broker. */
+  sendAway({ kind, name }: Topic): void {
+    const { subscriptions, protocol } = this.session;
+    const { stage } = this.server;
+    subscriptions.remove(kind, name);
+    const start = stage.at;
+    stage.bytes(encodeReply(push('sunsubscribe', name, subscriptions.countLike(kind)), protocol));
+    this.output.addPush(start, stage.at);
   }
 
   /** Reads no more commands, and hangs up once the replies so far have been sent. */
@@ -208,13 +214,21 @@ export class Client implements Member, RequestSink, Subscriber {
     if (this.closesAtMs !== undefined) return;
     this.closesAtMs = this.worker.clock.now() + CLOSE_TIMEOUT_MS;
     // A command that is still running may publish to this client, or subscribe it.
-    if (!this.isBusy) this.session.unsubscribeAll();
+    if (!this.isBusy) this.session.subscriptions.clear();
     this.server.stalled(this);
   }
 
   destroy(): void {
     this.close();
     this.socket.destroy();
+  }
+
+  /** Drops the client, and whatever waits for it. RESP has no way to say why, so the log does. */
+  expel(reason: string): void {
+    if (this.socket.destroyed) return;
+    const { id, address, user } = this.session;
+    this.worker.log('info', { id, peer: address, user, reason }, 'closed a Redis client');
+    this.destroy();
   }
 
   tick(nowMs: number): void {
@@ -230,15 +244,17 @@ export class Client implements Member, RequestSink, Subscriber {
   cutOff(reason: string): void {
     const { session, worker } = this;
     if (this.socket.destroyed) return;
-    const channels = session.topicNames.slice(0, LOGGED_CHANNELS).map((name) => Buffer.from(name, 'latin1').toString());
+    const { topics } = session.subscriptions;
+    const channels = topics.slice(0, LOGGED_CHANNELS).map(({ name }) => Buffer.from(name, 'latin1').toString());
     const { queuedBytes } = this.output;
     const who = { id: session.id, peer: session.address, name: session.name };
     worker.log(
       'warn',
-      { ...who, reason, queuedBytes, channels, channelCount: session.topicNames.length },
+      { ...who, reason, queuedBytes, channels, channelCount: topics.length },
       'cut off a slow subscriber',
     );
     worker.hub.board.increment('cutOffCount');
+    worker.hub.totals[Total.subscribersCutOff]++;
     this.destroy();
     // Not at once: this may be in the middle of handing out a message.
     queueMicrotask(() => {
@@ -289,6 +305,9 @@ export class Client implements Member, RequestSink, Subscriber {
       } else if (this.closesAtMs === undefined) this.lastWords = failure(`ERR Protocol error: ${error.message}`);
       this.close();
     }
+    if (!this.isSubscribing) return;
+    this.isSubscribing = false;
+    this.wait(this.worker.hub.relay?.announcer.settled() ?? Promise.resolve());
   }
 
   private wait(task: Promise<void>): void {
@@ -296,8 +315,8 @@ export class Client implements Member, RequestSink, Subscriber {
     this.output.holdPushes();
     void task.then(() => {
       this.isBusy = false;
-      if (this.isClosing) this.session.unsubscribeAll();
-      this.output.releasePushes();
+      if (this.isClosing) this.session.subscriptions.clear();
+      this.output.release();
       this.worker.switchboard.requestTurn();
     });
   }

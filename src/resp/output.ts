@@ -23,11 +23,14 @@ export interface OutputHost {
 /** What one Redis client is about to be sent, as ranges of the stage. */
 export class Output {
   readonly writer: SocketWriter;
+  bytesOut = 0;
   private readonly ranges: number[] = [];
   private rangeWords = 0;
   /** Defined while messages must not come between the parts of a reply. */
   private heldPushes: Buffer[] | undefined;
   private heldBytes = 0;
+  /** True while replies wait among them. */
+  private isHoldingAll = false;
 
   /** `changed` is called when the client has fallen further behind, or has caught up. */
   constructor(
@@ -62,7 +65,8 @@ export class Output {
   addBytes(bytes: Uint8Array): void {
     const start = this.host.stage.at;
     this.host.stage.bytes(bytes);
-    this.addFrom(start);
+    if (this.isHoldingAll) this.addPush(start, this.host.stage.at);
+    else this.addFrom(start);
   }
 
   addPush(start: number, end: number): void {
@@ -78,7 +82,13 @@ export class Output {
     this.heldPushes ??= [];
   }
 
-  releasePushes(): void {
+  holdAll(): void {
+    this.holdPushes();
+    this.isHoldingAll = true;
+  }
+
+  release(): void {
+    this.isHoldingAll = false;
     for (const bytes of this.heldPushes ?? []) this.addBytes(bytes);
     this.heldPushes = undefined;
     this.heldBytes = 0;
@@ -118,6 +128,7 @@ export class Output {
   private add(start: number, end: number): void {
     const { ranges, rangeWords } = this;
     this.host.pendingBytes += end - start;
+    this.bytesOut += end - start;
     if (rangeWords > 0 && ranges[rangeWords - 1] === start) {
       ranges[rangeWords - 1] = end;
       return;

@@ -22,7 +22,7 @@ export class Publishing {
     private readonly worker: RespContext,
     counted: (batch: Batch) => void,
   ) {
-    this.broadcaster = new Broadcaster(worker.hub, counted);
+    this.broadcaster = new Broadcaster(worker.hub, 'clients', counted);
   }
 
   get isIdle(): boolean {

@@ -1,3 +1,6 @@
+import { MiB } from '../config/units.ts';
+import { slotOfName } from '../pubsub/network/slots.ts';
+import { Total } from '../shared-memory/counters.ts';
 import { FlushedSet as ConnectionSet, type OpenSocket, TICK_MS } from '../transport/connection-set.ts';
 import { Client } from './client.ts';
 import { answerSurvey } from './commands/survey.ts';
@@ -6,7 +9,9 @@ import type { Output, OutputHost } from './output.ts';
 import { Stage } from './stage.ts';
 
 /** Under a memory alarm, a client that holds this much may be what keeps it raised. */
-const EVICTABLE_BYTES = 1024 * 1024;
+const EVICTABLE_BYTES = MiB;
+/** A subscriber that is this far behind is counted as slow. */
+const SLOW_BYTES = MiB;
 /** An alarm that lasts this long is not a large publish on its way through. */
 const PATIENCE_MS = 5000;
 /** What a dropped client held gets this long to be collected before the next is picked. */
@@ -21,17 +26,27 @@ export class RespServer extends ConnectionSet<Client, Output> implements OutputH
     override readonly worker: RespContext,
     closed: () => void,
   ) {
-    super(worker, closed);
+    super(worker, () => {
+      worker.hub.totals[Total.redisConnectionsClosed]++;
+      closed();
+    });
     worker.hub.respond = (question) => answerSurvey(this, question);
+    worker.hub.cluster.moved = () => this.sendAway();
   }
 
   accept(open: OpenSocket): void {
+    this.worker.hub.totals[Total.redisConnectionsOpened]++;
     this.admit(open, (socket) => new Client(socket, this)).session.checkRoom();
   }
 
   override flush(): void {
     super.flush();
     if (this.stage.at > 0) this.stage.clear();
+  }
+
+  override stop(): Promise<void> {
+    this.worker.hub.relay?.outbound.stop();
+    return super.stop();
   }
 
   protected override write(outputs: Output[]): void {
@@ -44,9 +59,22 @@ export class RespServer extends ConnectionSet<Client, Output> implements OutputH
 
   protected override tick(nowMs: number): void {
     super.tick(nowMs);
+    let slowCount = 0;
+    for (const { session, output } of this.members)
+      if (session.isSubscribed && output.queuedBytes >= SLOW_BYTES) slowCount++;
+    this.worker.hub.totals[Total.slowSubscribers] = slowCount;
     this.alarmMs = this.worker.memory.isAlarmed ? this.alarmMs + TICK_MS : 0;
     if (this.alarmMs > 0) this.cutOffLaggards();
     if (this.alarmMs >= PATIENCE_MS) this.dropHoarder();
+  }
+
+  /** Ends the subscriptions to shard channels that other brokers now have. */
+  private sendAway(): void {
+    const { map } = this.worker.hub.cluster;
+    for (const client of this.members) {
+      const topics = [...client.session.subscriptions.byName.shard.values()];
+      for (const topic of topics) if (map.ownerOf(slotOfName(topic.name)) !== map.self) client.sendAway(topic);
+    }
   }
 
   private cutOffLaggards(): void {

@@ -1,8 +1,7 @@
 import { isLoginValid } from '../auth/login.ts';
 import type { Request } from '../codec/resp-reader.ts';
 import { failure, type Protocol, pushesOf, type Reply, status } from '../codec/resp-reply.ts';
-import { MiB } from '../config/units.ts';
-import { costOf, TOPIC_KINDS, type Topic, type TopicKind, topicsByName } from '../pubsub/topics.ts';
+import type { Topic } from '../pubsub/topics.ts';
 import { type Endpoints, endpointsOf, hostAndPort } from '../transport/endpoints.ts';
 import type { Client } from './client.ts';
 import { arityError, type Call, CommandError, GUEST, hasFlag, userNamed } from './commands/command.ts';
@@ -10,13 +9,10 @@ import { findCall } from './commands/index.ts';
 import type { Transaction } from './commands/transaction.ts';
 import type { RespContext } from './context.ts';
 import { Muting } from './muting.ts';
+import { Subscriptions } from './subscriptions.ts';
 
 const QUEUED = status('QUEUED');
 const SKIP_WORDS = ['client', 'reply', 'skip'];
-/** One client's subscriptions may take this share of the memory budget, and never enough to fill a worker's heap. */
-const SUBSCRIPTIONS_SHARE = 0.25;
-const MAX_SUBSCRIPTION_BYTES = 512 * MiB;
-const ALARMED_SUBSCRIPTION_BYTES = MiB;
 
 /** Anything but a client's mistake is a fault of the broker's, and goes on up. */
 function mistakeOf(error: unknown): string {
@@ -33,7 +29,7 @@ export class Session {
   readonly openedAtMs: number;
   readonly library = { 'lib-name': '', 'lib-ver': '' };
   readonly muting = new Muting();
-  readonly topics = topicsByName();
+  readonly subscriptions: Subscriptions;
   protocol: Protocol = 2;
   name = '';
   user: string | undefined;
@@ -42,7 +38,6 @@ export class Session {
   transaction: Transaction | undefined;
   lastCommand = 'NULL';
   activeAtMs = 0;
-  private subscriptionBytes = 0;
 
   constructor(
     readonly client: Client,
@@ -54,6 +49,7 @@ export class Session {
     this.address = hostAndPort(endpoints.address, endpoints.port);
     this.localAddress = hostAndPort(endpoints.localAddress, endpoints.localPort);
     this.openedAtMs = worker.clock.now();
+    this.subscriptions = new Subscriptions(client, worker);
     this.reset();
     this.touch();
   }
@@ -64,11 +60,7 @@ export class Session {
   }
 
   get isSubscribed(): boolean {
-    return this.topics.channel.size + this.topics.pattern.size + this.topics.shard.size > 0;
-  }
-
-  get topicNames(): string[] {
-    return TOPIC_KINDS.flatMap((kind) => [...this.topics[kind].keys()]);
+    return this.subscriptions.count > 0;
   }
 
   touch(): void {
@@ -86,7 +78,7 @@ export class Session {
   }
 
   reset(): void {
-    this.unsubscribeAll();
+    this.subscriptions.clear();
     this.protocol = 2;
     this.name = '';
     this.database = 0;
@@ -109,15 +101,13 @@ export class Session {
   mayPipeline(request: Request, kind: 'publish' | 'spublish'): boolean {
     if (this.user === undefined || this.transaction !== undefined) return false;
     this.lastCommand = kind;
+    const { bytes } = request.region;
+    const start = request.startOf(1);
+    const end = request.endOf(1);
+    if (kind === 'spublish' && !this.worker.hub.cluster.map.ownsChannel(bytes, start, end)) return false;
     if (!this.isSubscribed) return true;
     const matched: Topic[] = [];
-    this.worker.hub.topics.match(
-      request.region.bytes,
-      request.startOf(1),
-      request.endOf(1),
-      kind === 'spublish',
-      matched,
-    );
+    this.worker.hub.topics.match(bytes, start, end, kind === 'spublish', matched);
     return this.protocol === 3 && !matched.some((topic) => topic.subscribers.has(this.client));
   }
 
@@ -142,6 +132,7 @@ export class Session {
   /** Runs a command that has passed its checks. A mistake becomes its reply. */
   attempt({ command, args }: Call): Reply | Promise<Reply> {
     try {
+      command.check?.(this, args);
       const reply = command.run(this, args);
       return reply instanceof Promise ? reply.catch((error) => failure(mistakeOf(error))) : reply;
     } catch (error) {
@@ -149,41 +140,19 @@ export class Session {
     }
   }
 
-  reply(reply: Reply): void {
-    this.client.send(this.muting.isMuted ? pushesOf(reply) : reply, this.protocol);
-  }
-
-  checkRoomToSubscribe(kind: TopicKind, names: string[]): void {
-    const { memory, settings } = this.worker;
-    const maxBytes = memory.isAlarmed
-      ? ALARMED_SUBSCRIPTION_BYTES
-      : Math.min(MAX_SUBSCRIPTION_BYTES, Math.floor(settings.memoryBudgetBytes * SUBSCRIPTIONS_SHARE));
-    let sizeBytes = this.subscriptionBytes;
-    for (const name of new Set(names)) {
-      if (this.topics[kind].has(name)) continue;
-      sizeBytes += costOf(kind, name);
-      if (sizeBytes <= maxBytes) continue;
-      const when = memory.isAlarmed ? ' while the broker is low on memory' : '';
-      throw new CommandError(`OOM a client's subscriptions may take at most ${maxBytes} bytes${when}`);
+  /** Whether a queued command's own check still lets it run. */
+  permits({ command, args }: Call): boolean {
+    try {
+      command.check?.(this, args);
+      return true;
+    } catch (error) {
+      mistakeOf(error);
+      return false;
     }
   }
 
-  subscribe(kind: TopicKind, name: string): void {
-    if (this.topics[kind].has(name)) return;
-    this.subscriptionBytes += costOf(kind, name);
-    this.topics[kind].set(name, this.worker.hub.topics.subscribe(kind, name, this.client));
-  }
-
-  unsubscribe(kind: TopicKind, name: string): void {
-    const topic = this.topics[kind].get(name);
-    if (topic === undefined) return;
-    this.subscriptionBytes -= costOf(kind, name);
-    this.worker.hub.topics.unsubscribe(topic, this.client);
-    this.topics[kind].delete(name);
-  }
-
-  unsubscribeAll(): void {
-    for (const kind of TOPIC_KINDS) for (const name of this.topics[kind].keys()) this.unsubscribe(kind, name);
+  reply(reply: Reply): void {
+    this.client.send(this.muting.isMuted ? pushesOf(reply) : reply, this.protocol);
   }
 
   private dispatch(words: string[]): Reply | Promise<Reply> {
@@ -192,6 +161,7 @@ export class Session {
       call = findCall(words);
       this.check(call, words.length);
       if (this.transaction !== undefined && !hasFlag(call.command, 'not_queued')) {
+        call.command.check?.(this, call.args);
         this.transaction.add(call);
         return QUEUED;
       }

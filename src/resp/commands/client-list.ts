@@ -36,7 +36,8 @@ function select(sessions: Session[], filter: Filter): Session[] {
 
 /** Fields that mean nothing here keep their places, as libraries parse them. */
 function describe(session: Session): string {
-  const { client, topics, transaction } = session;
+  const { client, transaction } = session;
+  const topics = session.subscriptions.byName;
   const inputBytes = client.reader.held.size;
   const outputBytes = client.output.queuedBytes;
   const transactionBytes = transaction?.sizeBytes ?? 0;

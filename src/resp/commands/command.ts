@@ -18,6 +18,8 @@ export interface Command {
   readonly usage?: string;
   readonly summary: string;
   readonly flags?: readonly Flag[];
+  /** Throws a CommandError if the client may not do this here. In a transaction it is asked again at EXEC. */
+  check?(session: Session, args: string[]): void;
   /**
    * `args` leaves out the names, and has one character for each byte. Messages for the client wait while a promise
    * does. May throw a CommandError, before it has changed anything.

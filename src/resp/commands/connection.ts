@@ -1,6 +1,7 @@
 import { map, OK, type Reply, status } from '../../codec/resp-reply.ts';
 import type { Session } from '../session.ts';
 import { checkLabel } from './client.ts';
+import { modeOf } from './cluster.ts';
 import { arityError, type Command, CommandError, parseInteger, quoted, syntaxError } from './command.ts';
 
 /** Libraries choose their commands by this number, and 7.2 has all that Leveret serves. */
@@ -43,7 +44,7 @@ function hello(session: Session, [version, ...options]: string[]): Reply {
     version: REDIS_VERSION,
     proto: protocol,
     id,
-    mode: 'standalone',
+    mode: modeOf(session),
     role: 'master',
     modules: [],
   });

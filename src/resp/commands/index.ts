@@ -1,5 +1,6 @@
 import { CLIENT_COMMANDS } from './client.ts';
 import { CLIENT_LIST_COMMANDS } from './client-list.ts';
+import { CLUSTER_COMMANDS } from './cluster.ts';
 import { type Call, type Command, CommandError, quoted } from './command.ts';
 import { CONFIG_COMMANDS } from './config.ts';
 import { CONNECTION_COMMANDS } from './connection.ts';
@@ -18,6 +19,7 @@ for (const command of [
   ...CONNECTION_COMMANDS,
   ...CLIENT_COMMANDS,
   ...CLIENT_LIST_COMMANDS,
+  ...CLUSTER_COMMANDS,
   ...CONFIG_COMMANDS,
   ...TRANSACTION_COMMANDS,
   INFO,

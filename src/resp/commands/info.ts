@@ -2,6 +2,7 @@ import { verbatim } from '../../codec/resp-reply.ts';
 import { version } from '../../config/version.ts';
 import type { TopicKind } from '../../pubsub/topics.ts';
 import type { Session } from '../session.ts';
+import { modeOf } from './cluster.ts';
 import type { Command } from './command.ts';
 import { REDIS_VERSION } from './connection.ts';
 import { activeNames } from './pubsub.ts';
@@ -39,17 +40,17 @@ async function countNames(session: Session, kind: TopicKind): Promise<number> {
 }
 
 const SECTIONS: Record<string, (session: Session) => Fields | Promise<Fields>> = {
-  Server: ({ worker: { settings } }) => ({
+  Server: (session) => ({
     redis_version: REDIS_VERSION,
     server_name: 'leveret',
     leveret_version: version,
-    redis_mode: 'standalone',
+    redis_mode: modeOf(session),
     arch_bits: 64,
     process_id: process.pid,
-    tcp_port: settings.redisPort ?? 0,
+    tcp_port: session.worker.settings.redisPort ?? 0,
     uptime_in_seconds: Math.floor(process.uptime()),
     uptime_in_days: Math.floor(process.uptime() / 86_400),
-    workers: settings.workers,
+    workers: session.worker.settings.workers,
   }),
   async Clients(session) {
     const workers = await askClients(session, null);
@@ -79,7 +80,7 @@ const SECTIONS: Record<string, (session: Session) => Fields | Promise<Fields>> =
     client_output_buffer_limit_disconnections: session.worker.hub.board.get('cutOffCount'),
   }),
   Replication: () => ({ role: 'master', connected_slaves: 0 }),
-  Cluster: () => ({ cluster_enabled: 0 }),
+  Cluster: (session) => ({ cluster_enabled: modeOf(session) === 'cluster' ? 1 : 0 }),
   Keyspace: () => ({}),
 };
 

@@ -16,6 +16,7 @@ const KEY_POSITIONS: Record<string, number[]> = {
 const GROUPS = {
   pubsub: /subscribe$|publish$|^pubsub/,
   transactions: /^(multi|exec|discard)$/,
+  cluster: /^(cluster|readonly|readwrite|asking)/,
   server: /^(command|config|info)/,
 };
 
@@ -114,6 +115,7 @@ export function introspectionCommands(table: Table): Command[] {
       run: (_, args) => list(table, args),
     },
     ...container(table, 'client', 'Works on connections.'),
+    ...container(table, 'cluster', 'Describes how brokers share the shard channels.'),
     ...container(table, 'command', 'Describes the commands.', info),
     ...container(table, 'config', 'Reads and changes settings.'),
     ...container(table, 'pubsub', 'Describes the subscriptions.'),

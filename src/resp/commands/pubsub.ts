@@ -3,6 +3,7 @@ import { push, sequence } from '../../codec/resp-reply.ts';
 import { Glob, PatternError } from '../../pubsub/glob.ts';
 import { MAX_NAME_BYTES, TOPIC_KINDS, type TopicKind } from '../../pubsub/topics.ts';
 import type { Session } from '../session.ts';
+import { checkSlots } from './cluster.ts';
 import { type Command, CommandError } from './command.ts';
 import { defineSurvey, sum } from './survey.ts';
 
@@ -25,11 +26,6 @@ export function compilePattern(pattern: string): Glob {
 
 export const matches = (glob: Glob, name: string): boolean => glob.matches(Buffer.from(name, 'latin1'), 0, name.length);
 
-/** Shard channels are counted apart from the others. */
-function countOf({ topics }: Session, kind: TopicKind): number {
-  return kind === 'shard' ? topics.shard.size : topics.channel.size + topics.pattern.size;
-}
-
 function subscribe(kind: TopicKind): Command {
   const name = `${PREFIXES[kind]}subscribe`;
   return {
@@ -38,17 +34,25 @@ function subscribe(kind: TopicKind): Command {
     usage: `${NOUNS[kind]}...`,
     summary: `Starts to receive the messages for each ${NOUNS[kind]}.`,
     flags: ['subscribed'],
-    run(session, topics) {
-      if (kind === 'shard' && session.transaction !== undefined)
+    check(session, topics) {
+      topics.forEach(checkName);
+      if (kind === 'shard') checkSlots(session, topics);
+    },
+    run({ subscriptions, transaction, worker }, topics) {
+      if (kind === 'shard' && transaction !== undefined)
         throw new CommandError("ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client");
-      session.checkRoomToSubscribe(kind, topics);
-      topics.forEach(kind === 'pattern' ? compilePattern : checkName);
-      return sequence(
+      subscriptions.checkRoom(kind, topics);
+      if (kind === 'pattern') topics.forEach(compilePattern);
+      subscriptions.reserve(kind, topics);
+      const reply = sequence(
         topics.map((topic) => {
-          session.subscribe(kind, topic);
-          return push(name, topic, countOf(session, kind));
+          subscriptions.add(kind, topic);
+          return push(name, topic, subscriptions.countLike(kind));
         }),
       );
+      // Outside a transaction, the client waits once for a whole run of subscribes.
+      const settled = transaction && worker.hub.relay?.announcer.settled();
+      return settled?.then(() => reply) ?? reply;
     },
   };
 }
@@ -62,12 +66,12 @@ function unsubscribe(kind: TopicKind): Command {
     summary: `Ends the subscription to each ${NOUNS[kind]}, or to all.`,
     flags: ['subscribed'],
     run(session, args) {
-      const topics = args.length > 0 ? args : [...session.topics[kind].keys()];
-      if (topics.length === 0) return push(name, null, countOf(session, kind));
+      const topics = args.length > 0 ? args : [...session.subscriptions.byName[kind].keys()];
+      if (topics.length === 0) return push(name, null, session.subscriptions.countLike(kind));
       return sequence(
         topics.map((topic) => {
-          session.unsubscribe(kind, topic);
-          return push(name, topic, countOf(session, kind));
+          session.subscriptions.remove(kind, topic);
+          return push(name, topic, session.subscriptions.countLike(kind));
         }),
       );
     },
@@ -82,8 +86,11 @@ function publish(kind: 'channel' | 'shard'): Command {
     arity: 3,
     usage: `${NOUNS[kind]} message`,
     summary: `Sends a message to a ${NOUNS[kind]}, and counts its receivers.`,
-    run({ client }, [channel, message]) {
+    check(session, [channel]) {
       checkName(channel);
+      if (kind === 'shard') checkSlots(session, [channel]);
+    },
+    run({ client }, [channel, message]) {
       return client.publishAlone([Request.of([name, channel, message])]).then(sequence);
     },
   };

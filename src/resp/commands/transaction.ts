@@ -41,10 +41,11 @@ export class Transaction {
 
 /** Each reply is sent as it is made, in the protocol of that moment. Publishes in a row share a round trip and a sync. */
 async function runAll(session: Session, calls: Call[]): Promise<void> {
+  const mayJoinBurst = (call: Call): boolean => isPlainPublish(call) && session.permits(call);
   session.reply(arrayOpening(calls.length));
   for (let at = 0; at < calls.length; ) {
     const burst: Request[] = [];
-    for (; at < calls.length && burst.length < PUBLISHES_PER_BURST && isPlainPublish(calls[at]); at++)
+    for (; at < calls.length && burst.length < PUBLISHES_PER_BURST && mayJoinBurst(calls[at]); at++)
       burst.push(Request.of([calls[at].command.name, ...calls[at].args]));
     session.reply(
       burst.length > 0 ? sequence(await session.client.publishAlone(burst)) : await session.attempt(calls[at++]),
