@@ -8,8 +8,8 @@ import type { Region } from '../shared-memory/region.ts';
 import { type Batch, Broadcaster } from './broadcaster.ts';
 import type { Hub } from './hub.ts';
 import { Injector, type InjectorParts } from './injector.ts';
+import { MAX_KEY_BYTES } from './names.ts';
 
-const MAX_KEY_BYTES = 255;
 /** Stands in a batch's counts for a message that a full queue turned away. It stays negative whatever is added. */
 const REFUSED = -(2 ** 29);
 

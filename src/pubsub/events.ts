@@ -8,6 +8,7 @@ import { Region } from '../shared-memory/region.ts';
 import { Broadcaster } from './broadcaster.ts';
 import type { Hub } from './hub.ts';
 import { Injector, type InjectorParts } from './injector.ts';
+import { KEYEVENT_PREFIX, KEYSPACE_PREFIX } from './names.ts';
 
 /** What can happen to a queue: Redis's name and flag for it, and its routing keys on the event exchange. */
 const QUEUE_EVENTS: Record<QueueEvent, { flag: number; keys: string[] }> = {
@@ -70,8 +71,8 @@ export class Events {
       this.emit(key, () => ({ name, vhost, durable, auto_delete: autoDelete, exclusive: owner !== NO_OWNER }));
     const flags = this.hub.board.get('keyspaceFlags');
     if ((flags & flag) === 0 || vhost !== DEFAULT_VHOST) return;
-    if (flags & keyspaceFlag('K')) this.notify(`__keyspace@0__:${name}`, event);
-    if (flags & keyspaceFlag('E')) this.notify(`__keyevent@0__:${event}`, name);
+    if (flags & keyspaceFlag('K')) this.notify(KEYSPACE_PREFIX + name, event);
+    if (flags & keyspaceFlag('E')) this.notify(KEYEVENT_PREFIX + event, name);
   }
 
   /** Called regularly, on one worker, with the resources that are short. */

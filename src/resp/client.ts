@@ -64,6 +64,8 @@ export class Client implements Member, RequestSink, Subscriber {
     this.output = new Output(socket, server, () => this.checkLag());
     this.reader = new RespReader(this, worker.settings.maxMessageBytes);
     this.publishing = new Publishing(worker, (batch) => this.counted(batch));
+    worker.catchUp();
+    server.checkAccess();
     this.session = new Session(this, worker);
     this.announce('connection.created');
     socket.allowHalfOpen = true;
@@ -75,6 +77,7 @@ export class Client implements Member, RequestSink, Subscriber {
       this.isSocketClosed = true;
       this.session.subscriptions.clear();
       this.stopHoldingUp();
+      worker.catchUp();
       this.announce('connection.closed');
       this.server.stalled(this);
     });
@@ -122,7 +125,7 @@ export class Client implements Member, RequestSink, Subscriber {
     this.lastWords = undefined;
     this.output.flush();
     if (!this.isSocketClosed) socket.end();
-    else void this.publishing.close().then(() => this.server.finished(this));
+    else void this.finish();
     return true;
   }
 
@@ -192,7 +195,8 @@ export class Client implements Member, RequestSink, Subscriber {
 
   receive(run: Run): boolean {
     const { stage } = this.server;
-    const { protocol } = this.session;
+    const { protocol, identity } = this.session;
+    if (!identity.rights.seesAll && !identity.rights.maySee(run)) return false;
     if (stage.at >= FULL_STAGE_BYTES && !stage.has(run, protocol)) this.server.flush();
     const { start, end } = stage.run(run, protocol);
     this.output.addPush(start, end);
@@ -232,6 +236,7 @@ export class Client implements Member, RequestSink, Subscriber {
   }
 
   tick(nowMs: number): void {
+    if (nowMs > this.session.identity.deadlineMs && !this.isClosing) this.expel('it did not log in in time');
     const overdueMs = nowMs - (this.closesAtMs ?? Infinity);
     const isBehind = this.output.queuedBytes > 0;
     if (overdueMs > 0 && !isBehind) this.destroy();
@@ -267,9 +272,14 @@ export class Client implements Member, RequestSink, Subscriber {
     });
   }
 
+  private async finish(): Promise<void> {
+    this.session.identity.logOut();
+    await this.publishing.close();
+    this.server.finished(this);
+  }
+
   private announce(event: string): void {
     const { session, worker } = this;
-    worker.catchUp();
     worker.events.emit(event, () => ({ name: session.address, user: session.user ?? '', protocol: 'RESP' }));
   }
 
@@ -293,6 +303,7 @@ export class Client implements Member, RequestSink, Subscriber {
   /** Without a region, goes on with the commands that had to wait. */
   private parse(region: Region | undefined, sizeBytes: number): void {
     this.worker.catchUp();
+    this.server.checkAccess();
     this.commandsLeft = COMMANDS_PER_TURN;
     try {
       if (region === undefined) this.reader.resume();

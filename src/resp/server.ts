@@ -1,7 +1,10 @@
+import type { Grant } from '../auth/grant.ts';
+import type { User } from '../catalog/users.ts';
 import { MiB } from '../config/units.ts';
 import { slotOfName } from '../pubsub/network/slots.ts';
+import { Rights } from '../pubsub/rights.ts';
 import { Total } from '../shared-memory/counters.ts';
-import { FlushedSet as ConnectionSet, type OpenSocket, TICK_MS } from '../transport/connection-set.ts';
+import { ConnectionSet, type OpenSocket, TICK_MS } from '../transport/connection-set.ts';
 import { Client } from './client.ts';
 import { answerSurvey } from './commands/survey.ts';
 import type { RespContext } from './context.ts';
@@ -21,6 +24,8 @@ const COLLECT_MS = 1000;
 export class RespServer extends ConnectionSet<Client, Output> implements OutputHost {
   readonly stage = new Stage();
   private alarmMs = 0;
+  private accessGeneration = -1;
+  private rightsByUser = new WeakMap<User, Rights>();
 
   constructor(
     override readonly worker: RespContext,
@@ -31,12 +36,30 @@ export class RespServer extends ConnectionSet<Client, Output> implements OutputH
       closed();
     });
     worker.hub.respond = (question) => answerSurvey(this, question);
+    worker.hub.checkAccess = () => this.checkAccess();
     worker.hub.cluster.moved = () => this.sendAway();
   }
 
   accept(open: OpenSocket): void {
     this.worker.hub.totals[Total.redisConnectionsOpened]++;
     this.admit(open, (socket) => new Client(socket, this)).session.checkRoom();
+  }
+
+  /** Called before commands are run or messages handed out, so a change of permissions applies to all after it. */
+  checkAccess(): void {
+    const { accessGeneration } = this.worker.catalog;
+    if (accessGeneration === this.accessGeneration) return;
+    this.accessGeneration = accessGeneration;
+    this.rightsByUser = new WeakMap();
+    for (const { session } of this.members) session.identity.review();
+  }
+
+  /** A user's clients share what has been worked out. */
+  rightsOf(grant: Grant): Rights {
+    if (!grant.isValid) return Rights.NONE;
+    const rights = this.rightsByUser.get(grant.user) ?? new Rights(grant);
+    this.rightsByUser.set(grant.user, rights);
+    return rights;
   }
 
   override flush(): void {
@@ -58,6 +81,8 @@ export class RespServer extends ConnectionSet<Client, Output> implements OutputH
   }
 
   protected override tick(nowMs: number): void {
+    this.worker.catchUp();
+    this.checkAccess();
     super.tick(nowMs);
     let slowCount = 0;
     for (const { session, output } of this.members)

@@ -1,13 +1,13 @@
-import { isLoginValid } from '../auth/login.ts';
 import type { Request } from '../codec/resp-reader.ts';
 import { failure, type Protocol, pushesOf, type Reply, status } from '../codec/resp-reply.ts';
 import type { Topic } from '../pubsub/topics.ts';
 import { type Endpoints, endpointsOf, hostAndPort } from '../transport/endpoints.ts';
 import type { Client } from './client.ts';
-import { arityError, type Call, CommandError, GUEST, hasFlag, userNamed } from './commands/command.ts';
+import { arityError, type Call, CommandError, hasFlag } from './commands/command.ts';
 import { findCall } from './commands/index.ts';
 import type { Transaction } from './commands/transaction.ts';
 import type { RespContext } from './context.ts';
+import { Identity } from './identity.ts';
 import { Muting } from './muting.ts';
 import { Subscriptions } from './subscriptions.ts';
 
@@ -29,10 +29,10 @@ export class Session {
   readonly openedAtMs: number;
   readonly library = { 'lib-name': '', 'lib-ver': '' };
   readonly muting = new Muting();
+  readonly identity = new Identity(this);
   readonly subscriptions: Subscriptions;
   protocol: Protocol = 2;
   name = '';
-  user: string | undefined;
   database = 0;
   /** Defined from MULTI until EXEC has ended. */
   transaction: Transaction | undefined;
@@ -52,6 +52,10 @@ export class Session {
     this.subscriptions = new Subscriptions(client, worker);
     this.reset();
     this.touch();
+  }
+
+  get user(): string | undefined {
+    return this.identity.user?.name;
   }
 
   /** RESP2 cannot tell a reply from a message, so it allows a subscriber only a few commands. */
@@ -84,26 +88,17 @@ export class Session {
     this.database = 0;
     this.transaction = undefined;
     this.muting.isOff = false;
-    this.user = undefined;
-    this.logIn(GUEST, GUEST);
-  }
-
-  /** Takes words as the client sent them. A failed login leaves the client as it was. */
-  logIn(userWord: string, password: string): boolean {
-    const credentials = { user: userNamed(userWord), password: Buffer.from(password, 'latin1') };
-    const isValid = isLoginValid(credentials, this.endpoints.address);
-    if (isValid) this.user = credentials.user;
-    this.client.reader.isGuarded = this.user === undefined;
-    return isValid;
+    this.identity.reset();
   }
 
   /** True if the publish needs nothing but its count sent back. One that the client itself receives must follow its reply. */
   mayPipeline(request: Request, kind: 'publish' | 'spublish'): boolean {
-    if (this.user === undefined || this.transaction !== undefined) return false;
+    if (this.transaction !== undefined) return false;
     this.lastCommand = kind;
     const { bytes } = request.region;
     const start = request.startOf(1);
     const end = request.endOf(1);
+    if (!this.identity.rights.mayPublish(bytes, start, end)) return false;
     if (kind === 'spublish' && !this.worker.hub.cluster.map.ownsChannel(bytes, start, end)) return false;
     if (!this.isSubscribed) return true;
     const matched: Topic[] = [];
@@ -130,20 +125,20 @@ export class Session {
   }
 
   /** Runs a command that has passed its checks. A mistake becomes its reply. */
-  attempt({ command, args }: Call): Reply | Promise<Reply> {
+  attempt(call: Call): Reply | Promise<Reply> {
     try {
-      command.check?.(this, args);
-      const reply = command.run(this, args);
+      this.checkRights(call);
+      const reply = call.command.run(this, call.args);
       return reply instanceof Promise ? reply.catch((error) => failure(mistakeOf(error))) : reply;
     } catch (error) {
       return failure(mistakeOf(error));
     }
   }
 
-  /** Whether a queued command's own check still lets it run. */
-  permits({ command, args }: Call): boolean {
+  /** Whether a queued command may still run. */
+  permits(call: Call): boolean {
     try {
-      command.check?.(this, args);
+      this.checkRights(call);
       return true;
     } catch (error) {
       mistakeOf(error);
@@ -161,7 +156,7 @@ export class Session {
       call = findCall(words);
       this.check(call, words.length);
       if (this.transaction !== undefined && !hasFlag(call.command, 'not_queued')) {
-        call.command.check?.(this, call.args);
+        this.checkRights(call);
         this.transaction.add(call);
         return QUEUED;
       }
@@ -177,14 +172,20 @@ export class Session {
   private check({ command }: Call, wordCount: number): void {
     const { name, arity } = command;
     if (arity > 0 ? wordCount !== arity : wordCount < -arity) throw arityError(name);
-    if (this.user === undefined && !hasFlag(command, 'no_auth'))
-      throw new CommandError('NOAUTH Authentication required.');
+    if (this.user === undefined && !hasFlag(command, 'no_auth')) throw new CommandError(this.identity.refusal);
     if (this.transaction !== undefined && hasFlag(command, 'no_multi'))
       throw new CommandError('ERR Command not allowed inside a transaction');
     if (this.isInSubscribedMode && !hasFlag(command, 'subscribed')) {
       const allowed = '(P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET';
       throw new CommandError(`ERR Can't execute '${name}': only ${allowed} are allowed in this context`);
     }
+  }
+
+  /** What may change between MULTI and EXEC. */
+  private checkRights({ command, args }: Call): void {
+    this.client.server.checkAccess();
+    if (hasFlag(command, 'admin')) this.identity.checkAdministrator(command.name);
+    command.check?.(this, args);
   }
 
   /** A refused command spoils the transaction, and a refused EXEC ends it. */

@@ -1,6 +1,6 @@
 import { OK, type Reply, verbatim } from '../../codec/resp-reply.ts';
 import type { Session } from '../session.ts';
-import { type Command, CommandError, parseInteger, quoted, syntaxError, userNamed } from './command.ts';
+import { type Command, CommandError, parseInteger, quoted, syntaxError, toWord } from './command.ts';
 import { defineSurvey, sessionsOf, sum } from './survey.ts';
 
 /** No client is of the last three. */
@@ -65,7 +65,7 @@ function describe(session: Session): string {
     'tot-mem': inputBytes + outputBytes + transactionBytes,
     events: outputBytes > 0 ? 'rw' : 'r',
     cmd: session.lastCommand,
-    user: Buffer.from(session.user ?? '').toString('latin1'),
+    user: toWord(session.user ?? '').replace(/[\0- ]/g, '?'),
     redir: -1,
     resp: session.protocol,
     ...session.library,
@@ -120,7 +120,7 @@ function parseKillOption(caller: Session, option: string, value: string | undefi
     case 'laddr':
       return { localAddress: value };
     case 'user':
-      return { user: userNamed(value) };
+      return { user: caller.identity.userNamed(value) };
     case 'skipme':
       if (!/^(yes|no)$/i.test(value)) throw syntaxError();
       return { exceptId: /^yes$/i.test(value) ? caller.id : undefined };
@@ -149,7 +149,9 @@ export const CLIENT_LIST_COMMANDS: Command[] = [
     usage: '[TYPE NORMAL|PUBSUB] [ID id...]',
     summary: 'Describes connections, with the sizes of their buffers.',
     async run(session, args) {
-      const clients = (await askLines(session, parseListFilter(args))).flat().sort((a, b) => a.id - b.id);
+      const seesOthers = ['monitoring', 'administrator'].some((tag) => session.identity.user?.hasTag(tag));
+      const filter = { ...parseListFilter(args), user: seesOthers ? undefined : (session.user ?? '') };
+      const clients = (await askLines(session, filter)).flat().sort((a, b) => a.id - b.id);
       return verbatim(clients.map(({ line }) => line).join(''));
     },
   },
@@ -158,6 +160,7 @@ export const CLIENT_LIST_COMMANDS: Command[] = [
     arity: -3,
     usage: '[ip:port] [ID id] [TYPE type] [USER name] [ADDR ip:port] [LADDR ip:port] [SKIPME YES|NO] [MAXAGE seconds]',
     summary: 'Closes connections.',
+    flags: ['admin'],
     run: kill,
   },
 ];

@@ -2,12 +2,13 @@ import type { Reply } from '../../codec/resp-reply.ts';
 import type { Session } from '../session.ts';
 
 /**
+ * - `admin`: needs the administrator tag.
  * - `no_auth`: runs before a login.
  * - `no_multi`: is refused in a transaction.
  * - `not_queued`: runs at once in a transaction.
  * - `subscribed`: runs in RESP2's subscribed mode.
  */
-export type Flag = 'no_auth' | 'no_multi' | 'not_queued' | 'subscribed';
+export type Flag = 'admin' | 'no_auth' | 'no_multi' | 'not_queued' | 'subscribed';
 
 export interface Command {
   /** In lower case. A subcommand's is `parent|child`. */
@@ -58,8 +59,5 @@ export function groupsOf<T>(items: readonly T[], size: number): T[][] | undefine
   return Array.from({ length: items.length / size }, (_, i) => items.slice(i * size, (i + 1) * size));
 }
 
-export const GUEST = 'guest';
-
-/** The broker's name for a user as a client sent it. Redis's default user stands for guest. */
-export const userNamed = (word: string): string =>
-  word === 'default' ? GUEST : Buffer.from(word, 'latin1').toString();
+/** Text as a reply carries it, with one character for each byte. */
+export const toWord = (text: string): string => Buffer.from(text).toString('latin1');

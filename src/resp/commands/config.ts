@@ -95,7 +95,7 @@ function get({ worker }: Session, patterns: string[]): Reply {
 }
 
 /** Makes every change or none. */
-function set({ worker, address }: Session, args: string[]): Reply {
+function set({ worker, address, user }: Session, args: string[]): Reply {
   const refusal = (name: string, problem: string): CommandError =>
     new CommandError(`ERR CONFIG SET failed (possibly related to argument ${quoted(name)}) - ${problem}`);
   const pairs = groupsOf(args, 2);
@@ -115,7 +115,7 @@ function set({ worker, address }: Session, args: string[]): Reply {
     return change;
   });
   for (const change of changes) change(worker);
-  worker.log('info', { peer: address, settings: Object.fromEntries(pairs) }, 'changed settings for CONFIG SET');
+  worker.log('info', { peer: address, user, settings: Object.fromEntries(pairs) }, 'changed settings for CONFIG SET');
   return OK;
 }
 
@@ -126,6 +126,7 @@ export const CONFIG_COMMANDS: Command[] = [
     arity: -4,
     usage: 'name value [name value...]',
     summary: 'Changes settings, until the broker stops.',
+    flags: ['admin'],
     run: set,
   },
 ];

@@ -1,4 +1,4 @@
-import { map, OK, type Reply, status } from '../../codec/resp-reply.ts';
+import { map, OK, type Protocol, type Reply, status } from '../../codec/resp-reply.ts';
 import type { Session } from '../session.ts';
 import { checkLabel } from './client.ts';
 import { modeOf } from './cluster.ts';
@@ -9,13 +9,7 @@ export const REDIS_VERSION = '7.2.0';
 /** As in Redis, channels are the same in all of them. */
 export const DATABASE_COUNT = 16;
 
-function logIn(session: Session, user: string, password: string): void {
-  if (session.logIn(user, password)) return;
-  session.worker.log('warn', { peer: session.address, user: user.slice(0, 256) }, 'refused a Redis login');
-  throw new CommandError('WRONGPASS invalid username-password pair or user is disabled.');
-}
-
-function hello(session: Session, [version, ...options]: string[]): Reply {
+function hello(session: Session, [version, ...options]: string[]): Reply | Promise<Reply> {
   const protocol =
     version === undefined
       ? session.protocol
@@ -29,7 +23,11 @@ function hello(session: Session, [version, ...options]: string[]): Reply {
     else if (/^setname$/i.test(option) && at < options.length) name = checkLabel('Client names', options[at++]);
     else throw new CommandError(`ERR Syntax error in HELLO option ${quoted(option)}`);
   }
-  if (credentials !== undefined) logIn(session, ...credentials);
+  const login = credentials && session.identity.logIn(...credentials);
+  return login?.then(() => greet(session, protocol, name)) ?? greet(session, protocol, name);
+}
+
+function greet(session: Session, protocol: Protocol, name: string): Reply {
   if (session.user === undefined) {
     throw new CommandError(
       'NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> ' +
@@ -68,8 +66,7 @@ export const CONNECTION_COMMANDS: Command[] = [
     run(session, args) {
       if (args.length > 2) throw syntaxError();
       const [user, password] = args.length === 2 ? args : ['default', args[0]];
-      logIn(session, user, password);
-      return OK;
+      return session.identity.logIn(user, password)?.then(() => OK) ?? OK;
     },
   },
   {

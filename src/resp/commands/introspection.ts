@@ -37,7 +37,7 @@ function lookUp(table: Table, names: string[]): (Command | undefined)[] {
 /** The three empty sets are ACL categories, tips and key specifications. */
 function infoOf(table: Table, command: Command): Reply {
   const { name, arity } = command;
-  const flags: string[] = (['no_auth', 'no_multi'] as const).filter((flag) => hasFlag(command, flag));
+  const flags: string[] = (['admin', 'no_auth', 'no_multi'] as const).filter((flag) => hasFlag(command, flag));
   if (groupOf(command) === 'pubsub') flags.push('pubsub');
   const children = childrenOf(table, name).map((child) => infoOf(table, child));
   const keyPositions = KEY_POSITIONS[name] ?? [0, 0, 0];

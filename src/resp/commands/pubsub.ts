@@ -36,6 +36,7 @@ function subscribe(kind: TopicKind): Command {
     flags: ['subscribed'],
     check(session, topics) {
       topics.forEach(checkName);
+      session.identity.checkChannels('read', topics);
       if (kind === 'shard') checkSlots(session, topics);
     },
     run({ subscriptions, transaction, worker }, topics) {
@@ -88,6 +89,7 @@ function publish(kind: 'channel' | 'shard'): Command {
     summary: `Sends a message to a ${NOUNS[kind]}, and counts its receivers.`,
     check(session, [channel]) {
       checkName(channel);
+      session.identity.checkChannels('write', [channel]);
       if (kind === 'shard') checkSlots(session, [channel]);
     },
     run({ client }, [channel, message]) {
@@ -118,11 +120,12 @@ function listChannels(kind: TopicKind, name: string): Command {
     arity: -2,
     usage: '[pattern]',
     summary: `Lists each ${NOUNS[kind]} that has subscribers.`,
-    run(session, args) {
+    async run(session, args) {
       if (args.length > 1)
         throw new CommandError(`ERR unknown subcommand or wrong number of arguments for '${name}'. Try PUBSUB HELP.`);
       args.forEach(compilePattern);
-      return activeNames(session, kind, args[0]);
+      const channels = await activeNames(session, kind, args[0]);
+      return channels.filter((channel) => session.identity.rights.may('read', channel));
     },
   };
 }
@@ -133,6 +136,7 @@ function countSubscribers(kind: TopicKind, name: string): Command {
     arity: -2,
     usage: `[${NOUNS[kind]}...]`,
     summary: `Counts the subscribers of each ${NOUNS[kind]}.`,
+    check: (session, names) => session.identity.checkChannels('read', names),
     async run(session, names) {
       const answers = await askCounts(session, { kind, names });
       return names.flatMap((channel, i) => [channel, sum(answers.map((counts) => counts[i]))]);
