@@ -1,5 +1,4 @@
 /** The two directions between Redis channels and the `amq.pubsub` exchange. */
-import type { Catalog } from '../catalog/catalog.ts';
 import { PUBSUB_EXCHANGE } from '../catalog/definitions.ts';
 import type { FieldTable } from '../codec/field-table.ts';
 import { MessageParts } from '../codec/message.ts';
@@ -52,8 +51,8 @@ export class ToSubscribers implements PublishPort {
   }
 }
 
-export const isBridgeBound = (catalog: Catalog): boolean =>
-  catalog.defaultVhost.exchange(PUBSUB_EXCHANGE).outbound.size > 0;
+export const isBridgeBound = ({ catalog, router }: InjectorParts): boolean =>
+  router.isBound(catalog.defaultVhost.exchange(PUBSUB_EXCHANGE));
 
 export const wasRefused = (count: number): boolean => count < 0;
 

@@ -51,8 +51,8 @@ export class Events {
   }
 
   emit(routingKey: string, fields: () => EventFields): void {
-    const { catalog, clock, switchboard } = this.parts;
-    if (this.isStopped || catalog.defaultVhost.exchange(EVENT_EXCHANGE).outbound.size === 0) return;
+    const { catalog, clock, router, switchboard } = this.parts;
+    if (this.isStopped || !router.isBound(catalog.defaultVhost.exchange(EVENT_EXCHANGE))) return;
     this.injector.publish(
       Buffer.from(routingKey),
       toTable({ ...fields(), timestamp_in_ms: clock.now() }),

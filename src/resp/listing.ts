@@ -1,17 +1,13 @@
 /** One worker's Redis clients, as management sees them. */
 import { DEFAULT_VHOST } from '../catalog/definitions.ts';
 import { encodeTable, textField } from '../codec/field-table.ts';
+import { ratesOf } from '../insight/rates.ts';
 import type { ConnectionReport, Scope } from '../insight/reports.ts';
 import { reportTopics, type TopicReport } from '../pubsub/topic-reports.ts';
 import { connectionNameOf } from '../transport/endpoints.ts';
 import { sessionsOf } from './commands/survey.ts';
 import type { RespServer } from './server.ts';
 import type { Session } from './session.ts';
-
-export interface RedisConnectionReport extends ConnectionReport {
-  readonly protocol: string;
-  readonly subscriptionCount: number;
-}
 
 /** AMQP connections have the positive ids. */
 const idOf = (session: Session): number => -session.id;
@@ -34,8 +30,9 @@ function propertiesOf({ name, library }: Session): Uint8Array {
   return encodeTable(new Map(given.map(([key, label]) => [key, textField(label)])));
 }
 
-function report(session: Session): RedisConnectionReport {
+function report(session: Session): ConnectionReport {
   const { client, endpoints, worker } = session;
+  const traffic = { bytesIn: client.bytesIn, bytesOut: client.output.bytesOut };
   return {
     id: idOf(session),
     name: connectionNameOf(endpoints),
@@ -47,6 +44,7 @@ function report(session: Session): RedisConnectionReport {
     port: endpoints.localPort,
     peerHost: endpoints.address,
     peerPort: endpoints.port,
+    endpoints,
     mechanism: 'PLAIN',
     clientProperties: propertiesOf(session),
     connectedAtMs: session.openedAtMs,
@@ -54,16 +52,15 @@ function report(session: Session): RedisConnectionReport {
     channelMax: 0,
     frameMax: 0,
     heartbeatSeconds: 0,
-    bytesIn: client.bytesIn,
-    bytesOut: client.output.bytesOut,
+    ...traffic,
+    rates: ratesOf(session, traffic, session.openedAtMs, worker.clock.now()),
     pendingBytes: client.output.queuedBytes,
     protocol: `RESP${session.protocol}`,
-    subscriptionCount: session.subscriptions.count,
   };
 }
 
 /** Those that have logged in. */
-export const redisConnections = (server: RespServer, scope: Scope): RedisConnectionReport[] =>
+export const redisConnections = (server: RespServer, scope: Scope): ConnectionReport[] =>
   select(server, scope).map(report);
 
 export function closeRedisConnections(server: RespServer, scope: Scope, reason: string): number {

@@ -34,9 +34,9 @@ export class Publishing {
    * holds memory which only going on frees, so it passes a memory alarm.
    */
   admits(request: Request, isShard: boolean, isFinishing: boolean): boolean {
-    const { memory, catalog, arena } = this.worker;
+    const { memory, arena } = this.worker;
     if (!this.isOpen) {
-      this.isBridged = isBridgeBound(catalog);
+      this.isBridged = isBridgeBound(this.worker);
       this.isOpen = !memory.isAlarmed;
     }
     if (this.isBridged && !isShard && !this.mayStore(request.endOf(2) - request.base)) return false;
