@@ -31,7 +31,7 @@ export class Rights {
   private judgedStamp = -1;
   private verdict = false;
 
-  constructor(private readonly grant: Grant | undefined) {
+  constructor(readonly grant: Grant | undefined) {
     this.writable = channelsOf(grant, 'write');
     this.readable = channelsOf(grant, 'read');
     this.seesAll = this.readable === true && grant?.vhost.permissions.get(grant.user.name)?.read === '.*';

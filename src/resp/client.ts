@@ -133,6 +133,7 @@ export class Client implements Member, RequestSink, Subscriber {
     if (this.closesAtMs !== undefined) return true;
     if (this.isBusy || (this.output.writer.isBackedUp && this.mustReadFirst())) return false;
     if (this.isSubscribing && !changesSubscriptions(request)) return false;
+    if (this.session.identity.rights.grant?.isSpent) return this.yieldTurn();
     const kind = publishKindOf(request);
     if (kind !== undefined && this.session.mayPipeline(request, kind)) {
       if (!this.publishing.admits(request, kind === 'spublish', this.isFinishing)) return false;
@@ -144,10 +145,7 @@ export class Client implements Member, RequestSink, Subscriber {
     if (this.session.takesSkip(request)) return true;
     this.publishing.seal();
     if (!this.publishing.isIdle) return false;
-    if (this.commandsLeft-- === 0) {
-      this.retrySoon();
-      return false;
-    }
+    if (this.commandsLeft-- === 0) return this.yieldTurn();
     this.isFinishing = false;
     if (this.worker.hub.relay !== undefined && changesSubscriptions(request)) {
       this.isSubscribing = true;
@@ -293,6 +291,11 @@ export class Client implements Member, RequestSink, Subscriber {
     queueMicrotask(this.worker.switchboard.requestTurn);
   }
 
+  private yieldTurn(): false {
+    this.retrySoon();
+    return false;
+  }
+
   private mayReadOn(): boolean {
     if (this.reader.held.size < READ_AHEAD_BYTES || this.closesAtMs !== undefined) return true;
     if (this.reader.isStopped) return false;
@@ -305,6 +308,7 @@ export class Client implements Member, RequestSink, Subscriber {
     this.worker.catchUp();
     this.server.checkAccess();
     this.commandsLeft = COMMANDS_PER_TURN;
+    this.session.identity.rights.grant?.beginTurn();
     try {
       if (region === undefined) this.reader.resume();
       else this.reader.feed(region, 0, sizeBytes);

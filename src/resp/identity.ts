@@ -8,6 +8,8 @@ import type { Session } from './session.ts';
 const GUEST = { user: 'guest', password: Buffer.from('guest') };
 const WRONG_PASSWORD = 'WRONGPASS invalid username-password pair or user is disabled.';
 const NOT_LOGGED_IN = 'NOAUTH Authentication required.';
+/** How long a permission's expression may run for one command. */
+const MAX_CHECK_MS = 250;
 
 /** Who a Redis client is. Its vhost is `/`, where it takes a seat as an AMQP connection does. */
 export class Identity {
@@ -78,8 +80,13 @@ export class Identity {
   }
 
   checkChannels(right: TopicRight, names: string[]): void {
-    const refused = names.find((name) => !this.rights.may(right, name));
-    if (refused !== undefined) throw this.lacks(`access the ${quoted(refused)} channel`);
+    const { rights } = this;
+    const spentMs = (): number => rights.grant?.spentMs ?? 0;
+    const limitMs = spentMs() + MAX_CHECK_MS;
+    for (const name of names) {
+      if (spentMs() > limitMs) throw new CommandError('ERR too many channels to check permissions for in one command');
+      if (!rights.may(right, name)) throw this.lacks(`access the ${quoted(name)} channel`);
+    }
   }
 
   checkAdministrator(command: string): void {
