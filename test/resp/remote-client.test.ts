@@ -1,35 +1,37 @@
-// A test's broker listens on loopback only, so a client from elsewhere is played by a stand-in for its connection.
-import { expect, test } from 'vitest';
-import { Request } from '../../src/codec/resp-reader.ts';
-import { encodeReply } from '../../src/codec/resp-reply.ts';
-import { Session } from '../../src/resp/session.ts';
+// A test's broker listens on loopback only, so a client from elsewhere comes through a trusted proxy.
+import { expect, onTestFinished, test } from 'vitest';
+import { sharedBroker } from '../core/fixture.ts';
+import { connectRedis } from '../support/redis.ts';
+import { errorLike } from './fixture.ts';
 
-function sessionFrom(remoteAddress) {
-  let sent = '';
-  const send = (reply, protocol) => {
-    sent = encodeReply(reply, protocol).toString();
-  };
-  const client = { socket: { remoteAddress }, reader: {}, send };
-  const session = new Session(client, { hub: { board: { increment: () => 1 } }, clock: Date, log() {} });
-  const call = (line) => {
-    session.run(line.split(' '));
-    return sent;
-  };
-  return { session, call };
-}
-
-test.for(['192.0.2.1', '2001:db8::1'])('a client at %s can do nothing, and cannot become guest', (address) => {
-  const { session, call } = sessionFrom(address);
-  for (const line of ['AUTH guest', 'AUTH guest guest', 'HELLO 3 AUTH default guest'])
-    expect(call(line)).toMatch(/^-WRONGPASS/);
-  expect(call('RESET')).toBe('+RESET\r\n');
-  for (const line of ['PING', 'HELLO 3', 'PUBLISH a b', 'SUBSCRIBE a', 'MULTI', 'CONFIG GET *', 'CLIENT LIST', 'GET a'])
-    expect(call(line)).toMatch(/^-NOAUTH/);
-  expect(session.mayPipeline(Request.of(['PUBLISH', 'a', 'b']), 'publish')).toBe(false);
-  expect(session.takesSkip(Request.of(['CLIENT', 'REPLY', 'SKIP']))).toBe(false);
-  expect(session.client.reader.isGuarded).toBe(true);
+const PROXY = '127.0.0.2';
+const broker = sharedBroker({
+  config: `redis_port = 0\ntrusted_proxies = ["${PROXY}"]\n[amqp]\nhandshake_timeout = "3s"`,
 });
 
-test.for(['127.0.0.1', '::1', '::ffff:127.0.0.1'])('a client at %s is guest without AUTH', (address) => {
-  expect(sessionFrom(address).call('PING')).toBe('+PONG\r\n');
+async function clientAt(address: string) {
+  const client = await connectRedis(broker.redisPort, { localAddress: PROXY });
+  onTestFinished(() => client.close());
+  const [family, own] = address.includes(':') ? ['TCP6', '::1'] : ['TCP4', '127.0.0.1'];
+  client.write(`PROXY ${family} ${address} ${own} 50000 6379\r\n`);
+  return client;
+}
+
+test('a client from elsewhere can do nothing, cannot become guest, and is dropped in the end', async () => {
+  const local = await connectRedis(broker.redisPort);
+  onTestFinished(() => local.close());
+  const [idle, guesser] = [await clientAt('2001:db8::1'), await clientAt('192.0.2.1')];
+  expect(await idle.call('RESET')).toBe('RESET');
+  const lines = 'PING,HELLO 3,PUBLISH a b,SUBSCRIBE a,MULTI,CONFIG GET *,CLIENT LIST,CLIENT REPLY SKIP,CLUSTER SLOTS';
+  for (const line of lines.split(',')) expect(await idle.call(...line.split(' '))).toEqual(errorLike(/^NOAUTH/));
+  expect(await guesser.call('HELLO', 3, 'AUTH', 'default', 'guest')).toEqual(errorLike(/^WRONGPASS/));
+  expect(await Promise.all([idle.rest(), guesser.rest()])).toEqual([[], []]);
+  await expect.poll(() => broker.logs.filter(({ reason }) => reason === 'it did not log in in time')).toHaveLength(2);
+  expect(await local.call('PING')).toBe('PONG');
+});
+
+test('a client that has not logged in may send only short commands', async () => {
+  const client = await clientAt('192.0.2.2');
+  client.write('*3\r\n$7\r\nPUBLISH\r\n$1\r\na\r\n$1000000\r\n');
+  expect(await client.rest()).toEqual([errorLike(/^ERR Protocol error: unauthenticated/)]);
 });
