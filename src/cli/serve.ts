@@ -1,7 +1,7 @@
 import { loadSettings, type Sources } from '../config/load.ts';
-import { startBroker } from '../node/broker.ts';
 import { reloadOnHangUp } from '../node/hang-up.ts';
 import { createLogger } from '../node/logger.ts';
+import { startBroker } from '../node/start.ts';
 import { supervise } from './supervise.ts';
 
 export type ServeOptions = Sources['flags'] & { config?: string; definitions?: string };

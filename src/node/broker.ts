@@ -1,98 +1,65 @@
-import { Authority } from '../catalog/authority.ts';
-import { type Change, SYSTEM_VHOST } from '../catalog/definitions.ts';
+import type { Authority } from '../catalog/authority.ts';
 import { planReload, type ReloadPlan } from '../config/reload.ts';
-import { isNetworked, type Ports, type Settings } from '../config/settings.ts';
-import { StartupError } from '../config/startup-error.ts';
-import { Board } from '../pubsub/board.ts';
-import { localDisk } from '../storage/disk.ts';
+import type { Ports, Settings } from '../config/settings.ts';
+import type { Board } from '../pubsub/board.ts';
 import { readTlsFiles } from '../transport/tls-files.ts';
-import { Acceptor } from './acceptor.ts';
-import { Admin } from './admin.ts';
-import { Cleanups } from './cleanups.ts';
-import { makePartitionFolders, openDataFolder } from './data-folder.ts';
-import { lockFolder } from './folder-lock.ts';
-import { HttpThread } from './http-thread.ts';
+import type { Acceptor } from './acceptor.ts';
+import type { Admin } from './admin.ts';
+import type { Cleanups } from './cleanups.ts';
+import type { FolderLock } from './folder-lock.ts';
+import type { HttpThread } from './http-thread.ts';
 import type { Logger } from './logger.ts';
-import { Monitor } from './monitor.ts';
-import { Services } from './services.ts';
-import { HandoffServer } from './socket-handoff.ts';
-import { createSharedMemory, openDiskSpace, openMemoryMeter } from './wiring.ts';
-import { Workers } from './workers.ts';
+import type { Monitor } from './monitor.ts';
+import type { Workers } from './workers.ts';
 
-export interface Broker {
-  readonly ports: Ports;
-  /** Resolves with the cause if the broker can go on no longer. The process must then end. */
-  readonly failed: Promise<Error>;
-  /** Takes what can change while it runs. A StartupError means that nothing has changed. */
-  reload(next: Settings): Promise<ReloadPlan>;
-  /** Closes the clients, and resolves once everything is on disk. */
-  stop(): Promise<void>;
+interface BrokerParts {
+  /** The main thread's copy, which a reload changes. */
+  readonly settings: Settings;
+  readonly log: Logger;
+  readonly lock: FolderLock;
+  readonly admin: Admin;
+  readonly acceptor: Acceptor;
+  readonly http: HttpThread;
+  readonly workers: Workers;
+  readonly authority: Authority;
+  readonly monitor: Monitor;
+  readonly board: Board;
+  readonly cleanups: Cleanups;
 }
 
-async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promise<Broker> {
-  const { dataDir } = settings;
-  const tls = readTlsFiles(settings);
-  const lock = cleanups.add(await lockFolder(dataDir), (it) => it.release());
-  const shared = createSharedMemory(settings);
-  const acceptor = cleanups.add(new Acceptor(shared.loads, settings), (it) => it.close());
-  const clientPorts = await acceptor.open(log);
-  const handoff = cleanups.add(await HandoffServer.open(settings.workers), (it) => it.close());
-  const space = openDiskSpace(shared.diskSpace, settings);
-  const memory = openMemoryMeter(shared.memoryGauge, settings.workers, settings);
-  const monitor = cleanups.add(new Monitor(memory, space, log), (it) => it.stop());
-  const board = new Board(shared.board);
-  const http: HttpThread = new HttpThread(settings, tls, {
-    edit: (edit) => services.apiFor(0).edit(edit),
-    verify: (attempt) => services.doorkeeper.verify(attempt),
-    hashPassword: (text, algorithm) => services.doorkeeper.hash(text, algorithm),
-    problems: () => monitor.problems,
-    log: (level, fields, message) => log[level](fields, message),
-  });
-  cleanups.add(http, (it) => it.terminate());
+/** A broker that has started. */
+export class Broker {
+  /** Resolves with the cause if the broker can go on no longer. The process must then end. */
+  readonly failed: Promise<Error>;
 
-  const { snapshot, tornTail } = await space.persist(() => openDataFolder(localDisk, dataDir));
-  if (tornTail !== undefined) log.warn(tornTail, 'cut off a write that a crash left unfinished');
-  const publish = (changes: Change[]): void => workers.publish(changes);
-  const network = isNetworked(settings) ? settings : undefined;
-  const authority = new Authority(localDisk, space, dataDir, snapshot, settings.workers, publish, settings, network);
-  if (network === undefined && authority.catalog.vhost(SYSTEM_VHOST).queues.size > 0) {
-    log.warn('this broker has been in a network: any messages for other brokers wait until [network] is set again');
+  constructor(
+    readonly ports: Ports,
+    private readonly parts: BrokerParts,
+  ) {
+    this.failed = Promise.race([parts.workers.failed, parts.http.failed]);
+    parts.lock.onCall = (caller) => void parts.admin.serve(caller);
   }
-  const setup = {
-    ...shared,
-    settings: { ...settings, ...clientPorts },
-    tls,
-    partitionCount: authority.partitionCount,
-    nextQueueId: snapshot.nextQueueId,
-    handoffPath: handoff.path,
-  };
-  const services = cleanups.add(new Services(settings, authority, monitor, log), (it) => it.close());
-  const workers: Workers = new Workers(setup, http, (worker) => services.apiFor(worker));
-  cleanups.add(workers, (it) => it.terminate());
-  const ports = { ...clientPorts, ...(await http.ports(log)) };
-  await space.persist(() => makePartitionFolders(localDisk, dataDir, authority.partitionCount));
-  await authority.open();
-  await workers.all('open');
-  await handoff.connected();
-  await workers.all('start');
-  await services.loadDefinitions();
-  await http.start({ ...shared, ports, feed: workers.feed.memory });
-  acceptor.start((worker, socket, label) => handoff.send(worker, socket, label));
-  const admin = new Admin(dataDir, workers, authority, monitor, log);
-  lock.onCall = (caller) => void admin.serve(caller);
 
-  async function reload(next: Settings): Promise<ReloadPlan> {
+  /** Takes what can change while it runs. A StartupError means that nothing has changed. */
+  async reload(next: Settings): Promise<ReloadPlan> {
+    const { settings, board, log, workers, http } = this.parts;
     const plan = planReload(settings, next);
     const { changes } = plan;
-    const tls = readTlsFiles({ ...settings, ...changes });
+    const update = { changes, tls: readTlsFiles({ ...settings, ...changes }) };
     Object.assign(settings, changes);
     board.configure(settings, changes);
     log.level = settings.logLevel;
-    await Promise.all([workers.all('reload', { changes, tls }), http.reload({ changes, tls })]);
+    await Promise.all([workers.all('reload', update), http.reload(update)]);
     return plan;
   }
 
-  async function stop(): Promise<void> {
+  /** Closes the clients, and resolves once everything is on disk. */
+  stop(): Promise<void> {
+    return Promise.race([this.windDown(), this.parts.monitor.stuck()]);
+  }
+
+  private async windDown(): Promise<void> {
+    const { lock, admin, acceptor, http, workers, authority, cleanups } = this.parts;
     lock.onCall = undefined;
     admin.close();
     acceptor.close();
@@ -102,26 +69,5 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
     await workers.all('close');
     await authority.close();
     await cleanups.run();
-  }
-  return {
-    ports,
-    failed: Promise.race([workers.failed, http.failed]),
-    reload,
-    stop: () => Promise.race([stop(), monitor.stuck()]),
-  };
-}
-
-/** Throws a StartupError for what the operator can mend. */
-export async function startBroker(settings: Settings, log: Logger): Promise<Broker> {
-  const cleanups = new Cleanups();
-  try {
-    return await start(settings, log, cleanups);
-  } catch (error) {
-    await cleanups.run();
-    // The class does not survive the trip from a worker, but the name does.
-    const { name, message } = error as Error;
-    if (name === 'StartupError') throw new StartupError(message);
-    if (name !== 'DamageError') throw error;
-    throw new StartupError(`${message}: run leveret store check, then leveret store repair`);
   }
 }

@@ -10,8 +10,8 @@ import { type Loaded, settle } from '../config/load.ts';
 import { formatEndpoint, type Ports, type Settings } from '../config/settings.ts';
 import { StartupError } from '../config/startup-error.ts';
 import type { BrokerAddresses, BrokerOptions } from '../index.ts';
-import { startBroker } from './broker.ts';
 import { createLogger } from './logger.ts';
+import { startBroker } from './start.ts';
 
 export type Report = { scratch: string } | { log: string } | { ready: BrokerAddresses } | { failure: string };
 

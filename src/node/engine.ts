@@ -3,6 +3,7 @@ import type { QueueObserver } from '../catalog/catalog.ts';
 import type { QueueEntry } from '../catalog/entities.ts';
 import type { InsightCalls } from '../insight/reports.ts';
 import { createInsightCalls } from '../insight/worker/calls.ts';
+import { isForNetwork, Network } from '../network/network.ts';
 import { isForHub, readForHub } from '../pubsub/records.ts';
 import { LengthLimit } from '../queue/features/length-limit.ts';
 import { Mover } from '../queue/mover.ts';
@@ -42,8 +43,10 @@ export interface EngineParts extends FrontParts {
 /** One worker's two halves, its connections and its partitions, and the turn that moves records between all workers. */
 export class Engine implements QueueObserver {
   readonly front: Front;
-  /** Indexed by number, with holes for those of other workers. */
+  /** Only in a network of brokers. */
+  readonly network: Network | undefined;
   readonly insight: InsightCalls;
+  /** Indexed by number, with holes for those of other workers. */
   readonly partitionsByNumber: Partition[] = [];
   private readonly partitions: Partition[] = [];
   private readonly peers: Peer[];
@@ -57,6 +60,8 @@ export class Engine implements QueueObserver {
   constructor(private readonly parts: EngineParts) {
     const { clock, arena, catalog, writers } = parts;
     this.front = new Front(parts, this.requestTurn, this.turn);
+    const { posts, switchboard } = this.front;
+    this.network = posts && new Network({ ...parts, switchboard, posts });
     this.insight = createInsightCalls(parts.index, this.front, this.partitionsByNumber);
     this.mover = new Mover(this.front.switchboard, this.front.router, catalog, arena, clock);
     this.peers = writers.map((link) => new Peer(this.partitionsByNumber, new ToConnection(link)));
@@ -73,6 +78,7 @@ export class Engine implements QueueObserver {
   /** Every worker must have opened first, since recovered messages may at once be moved to another's queues. */
   start(): void {
     this.isRunning = true;
+    this.network?.start();
     this.front.hub.start();
     this.parts.clock.setTimer(MAINTAIN_MS, this.maintain);
     this.requestTurn();
@@ -86,7 +92,7 @@ export class Engine implements QueueObserver {
 
   /** The second step: afterwards this worker has nothing more for any partition. */
   async disconnect(): Promise<void> {
-    await Promise.all([this.front.disconnect(), this.mover.drain()]);
+    await Promise.all([this.front.disconnect(), this.mover.drain(), this.network?.stop()]);
   }
 
   async close(): Promise<void> {
@@ -161,6 +167,7 @@ export class Engine implements QueueObserver {
     }
     for (let other = 0; other < writers.length; other++) if (other !== index) writers[other].flush();
     this.front.flush();
+    this.network?.flush();
 
     this.isInTurn = false;
     for (const partition of this.partitions) partition.endTurn();
@@ -184,6 +191,7 @@ export class Engine implements QueueObserver {
         const type = reader.next();
         if (type === NO_RECORD) break;
         if (isForPartition(type)) readForPartition(type, reader, this.peers[from]);
+        else if (isForNetwork(type)) this.network?.read(type, reader);
         else if (isForHub(type)) readForHub(type, from, reader, this.front.hub);
         else readForConnection(type, reader, this.front.switchboard);
       }
@@ -226,6 +234,7 @@ export class Engine implements QueueObserver {
       if (stored !== undefined) queue.recover(stored);
     }
     LengthLimit.recover(partition.queues.values(), partition);
+    this.network?.attach(partition, number);
     this.partitionsByNumber[number] = partition;
     this.partitions.push(partition);
   }

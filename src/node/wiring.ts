@@ -37,8 +37,10 @@ export interface MainApi {
 
 export type WorkerApi = Pick<
   Engine,
-  'open' | 'start' | 'quiesce' | 'disconnect' | 'close' | 'hold' | 'freeze' | 'thaw' | 'release'
+  'start' | 'quiesce' | 'disconnect' | 'close' | 'hold' | 'freeze' | 'thaw' | 'release'
 > & {
+  /** Resolves to the port for links, on the worker that listens for them. */
+  open(): Promise<number | undefined>;
   reload(update: Update): void;
 };
 

@@ -69,6 +69,7 @@ const api: WorkerApi = {
   async open() {
     await engine.open();
     await receiveSockets(setup.handoffPath, index, (open, label) => lobby.accept(open, label));
+    return engine.network?.listen(setup.tls);
   },
   start() {
     // The message path is many small functions, and takes a quarter less time when V8 may inline more of them. Set
@@ -85,6 +86,7 @@ const api: WorkerApi = {
   reload({ changes, tls }) {
     Object.assign(settings, changes);
     lobby.useTls(tls);
+    if (changes.queueSettings !== undefined || settings.networkTls) engine.network?.reload(tls);
   },
   quiesce: () => engine.quiesce(),
   disconnect: () => engine.disconnect(),
