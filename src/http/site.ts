@@ -48,14 +48,10 @@ export class Site {
     try {
       if (!METRICS_PATH.test(request.path)) throw notFound();
       if (request.method !== 'GET' && request.method !== 'HEAD') throw wrongMethod(['GET']);
-      const { render } = await import('./metrics.ts');
+      const { metricsText, METRICS_CONTENT_TYPE } = await import('./metrics.ts');
       this.services.catchUp();
-      const body = await render({
-        cutOffCount: this.services.board.get('cutOffCount'),
-        connectionCount: this.services.loads.reduce((sum, load) => sum + load),
-        alarms: this.services.alarms(),
-      });
-      return { status: 200, headers: { ...JSON_HEADERS, 'content-type': body.contentType }, body: body.text };
+      const body = await metricsText(this.services, request.path, new URLSearchParams(request.query));
+      return { status: 200, headers: { ...JSON_HEADERS, 'content-type': METRICS_CONTENT_TYPE }, body };
     } catch (error) {
       return this.refusal(request, error);
     }

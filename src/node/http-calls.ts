@@ -5,5 +5,5 @@ import { Rpc } from './rpc.ts';
 
 /** Has a running worker answer the HTTP thread. */
 export function serveHttpThread(port: MessagePort, engine: Engine): void {
-  new Rpc(port, { ...createAgent(engine.front.amqp.worker), networkStatus: async () => undefined });
+  new Rpc(port, { ...engine.insight, ...createAgent(engine.front.amqp.worker), networkStatus: async () => undefined });
 }

@@ -100,6 +100,7 @@ async function post(worker: WorkerContext, actor: Actor, region: Region, bounds:
     posting.prepare(incoming.parts, false);
     if (hasBody) incoming.body(region, bounds[at + 2], bounds[at + 3]);
     posting.publish(incoming.parts, posting.route(incoming.parts), incoming.flags);
+    tally.weigh(1, bounds[at + 3] - bounds[at + 2]);
   } finally {
     await posting.publisher.close();
     tally.close();

@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { inspectMachine } from '../../config/machine.ts';
 import { RESERVE_BYTES } from '../../storage/disk-space.ts';
 import { EXCHANGE_TYPES, VERSIONS } from '../about.ts';
 import { notFound } from '../errors.ts';
@@ -7,6 +8,8 @@ import { type Call, route } from '../route.ts';
 import type { Services } from '../services.ts';
 import type { WorkerJson } from '../shapes.ts';
 import { BROKER_FLOWS, CHURN, flowStats, pastOf, rounded, samplesOf } from '../stats.ts';
+
+const { openFiles } = inspectMachine();
 
 function nodeJson(services: Services): object {
   const { settings } = services;
@@ -31,6 +34,10 @@ function nodeJson(services: Services): object {
     disk_free_alarm: alarms.includes('disk'),
     sockets_used: services.loads.reduce((sum, load) => sum + load),
     sockets_total: settings.maxConnections,
+    fd_total: Math.min(openFiles, 2 ** 31 - 1),
+    // rabbitmqadmin needs these two, which count Erlang's processes.
+    proc_total: 0,
+    run_queue: 0,
     db_dir: settings.dataDir,
     rates_mode: 'basic',
     exchange_types: EXCHANGE_TYPES,
