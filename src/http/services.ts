@@ -8,6 +8,7 @@ import type { Insight } from '../insight/insight.ts';
 import type { InsightCalls } from '../insight/reports.ts';
 import type { NetworkStatus, Released } from '../network/status.ts';
 import type { Board } from '../pubsub/board.ts';
+import type { TopicReport } from '../pubsub/topic-reports.ts';
 import type { Log } from '../transport/context.ts';
 import type { AgentCalls } from './agent/agent.ts';
 import type { Dispatcher } from './agent/dispatcher.ts';
@@ -23,9 +24,10 @@ export interface MainCalls {
 }
 
 export interface WorkerCalls extends InsightCalls, AgentCalls {
-  /** These two are for the last worker, which has the links. */
+  topics(): TopicReport[];
+  /** These two are for the last worker, which has the links. They give undefined if there is no network. */
   networkStatus(): Promise<NetworkStatus | undefined>;
-  releaseBroker(name: string): Promise<Released>;
+  releaseBroker(name: string): Promise<Released | undefined>;
 }
 
 export interface Line<Calls extends { [N in keyof Calls]: (...args: never[]) => unknown }> {

@@ -15,6 +15,7 @@ import { parameterRoutes } from './parameters.ts';
 import { permissionRoutes } from './permissions.ts';
 import { policyRoutes } from './policies.ts';
 import { publishRoutes } from './publish.ts';
+import { pubsubRoutes } from './pubsub.ts';
 import { queueRoutes } from './queues.ts';
 import { sessionRoutes } from './session.ts';
 import { topicPermissionRoutes } from './topic-permissions.ts';
@@ -38,6 +39,7 @@ export const routes: readonly Route[] = [
   permissionRoutes,
   policyRoutes,
   publishRoutes,
+  pubsubRoutes,
   queueRoutes,
   sessionRoutes,
   topicPermissionRoutes,

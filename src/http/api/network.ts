@@ -1,17 +1,14 @@
 import { HttpError } from '../errors.ts';
 import { route } from '../route.ts';
-import type { Services } from '../services.ts';
 
-async function statusOf(services: Services) {
-  const status = await services.networkStatus();
-  if (status === undefined) throw new HttpError(404, 'not_found', 'this broker is not part of a network');
-  return status;
+function networked<T>(answer: T | undefined): T {
+  if (answer === undefined) throw new HttpError(404, 'not_found', 'this broker is not part of a network');
+  return answer;
 }
 
 export const networkRoutes = [
-  route('GET', '/network', 'monitoring', ({ services }) => statusOf(services)),
-  route('DELETE', '/network/brokers/:name', 'administrator', async ({ services, params }) => {
-    await statusOf(services);
-    return services.workers[services.workers.length - 1].call('releaseBroker', params.name);
-  }),
+  route('GET', '/network', 'monitoring', async ({ services }) => networked(await services.networkStatus())),
+  route('DELETE', '/network/brokers/:name', 'administrator', async ({ services: { workers }, params }) =>
+    networked(await workers[workers.length - 1].call('releaseBroker', params.name)),
+  ),
 ];
