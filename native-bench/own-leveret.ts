@@ -16,6 +16,7 @@ const FREE_PORTS = ['amqp', 'redis', 'http', 'metrics'].flatMap((listener) => [`
 
 export interface OwnLeveret {
   readonly endpoints: Endpoint[];
+  readonly httpPort: number;
   readonly networkPort: number | undefined;
   /** Also removes the data folder. Gives what went wrong, if the broker did not exit cleanly. */
   stop(): Promise<string | undefined>;
@@ -34,7 +35,7 @@ export async function startLeveret(
   const exited = once(child, 'close');
 
   const log: string[] = [];
-  const ready = new Promise<Record<`${Protocol | 'network'}Port`, number>>((resolve) => {
+  const ready = new Promise<Record<`${Protocol | 'http' | 'network'}Port`, number>>((resolve) => {
     for (const input of [child.stdout, child.stderr]) {
       createInterface({ input }).on('line', (line) => {
         if (log.push(line) > KEPT_LOG_LINES) log.shift();
@@ -61,7 +62,7 @@ export async function startLeveret(
     ...parseEndpoint(`${protocol}://127.0.0.1`, 'Leveret'),
     port: ports[`${protocol}Port`],
   }));
-  return { endpoints, networkPort: ports.networkPort, stop };
+  return { endpoints, httpPort: ports.httpPort, networkPort: ports.networkPort, stop };
 }
 
 /** Starts two linked brokers, and gives their AMQP endpoints. */
