@@ -1,6 +1,6 @@
 import { Redis } from 'ioredis';
 import { createClient } from 'redis';
-import { describe, onTestFinished } from 'vitest';
+import { describe, expect, onTestFinished, vi } from 'vitest';
 import { sharedBroker, WORKER_COUNTS } from '../core/fixture.ts';
 import { range } from '../support/client.ts';
 import { connectRedis, encodeCommand, type Word } from '../support/redis.ts';
@@ -38,6 +38,17 @@ export async function nodeRedis(broker, options = {}) {
   const client = await createClient({ socket, ...options }).connect();
   onTestFinished(() => void (client.isOpen && client.destroy()));
   return client;
+}
+
+/** Waits until the brokers count each other, and no other, in their cluster. */
+export async function inTouch(brokers) {
+  for (const { redisPort } of brokers) {
+    const client = await connectRedis(redisPort);
+    const check = async () =>
+      expect(await client.call('CLUSTER', 'INFO')).toContain(`cluster_known_nodes:${brokers.length}\r`);
+    await vi.waitFor(check, { timeout: 20_000, interval: 20 });
+    await client.close();
+  }
 }
 
 export const numbers = (count: number) => range(count).map(String);
