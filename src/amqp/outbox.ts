@@ -2,7 +2,9 @@ import type { Duplex } from 'node:stream';
 import { sizeOf } from '../codec/message.ts';
 import type { MessageSource } from '../queue/wire/to-connection.ts';
 import type { Region } from '../shared-memory/region.ts';
+import { endpointsOf } from '../transport/endpoints.ts';
 import { SocketWriter } from '../transport/socket-writer.ts';
+import { WebSocketWriter } from '../transport/websocket.ts';
 import type { Addressee, Composer } from './composer.ts';
 
 /** A client that goes on asking without reading the answers is not read either, from this much on. */
@@ -51,10 +53,11 @@ export class Outbox {
   private readonly waitingFetches: (() => void)[] = [];
 
   constructor(
-    private readonly socket: Duplex,
+    socket: Duplex,
     private readonly host: OutboxHost,
   ) {
-    this.writer = new SocketWriter(socket, () => this.drained());
+    const Writer = endpointsOf(socket).isWebSocket ? WebSocketWriter : SocketWriter;
+    this.writer = new Writer(socket, () => this.drained());
   }
 
   get isClogged(): boolean {
@@ -126,7 +129,7 @@ export class Outbox {
     this.items = [];
     this.messageCount = 0;
     this.admitFetches();
-    if (this.endsSocket) this.socket.end();
+    if (this.endsSocket) this.writer.end();
   }
 
   /** Gives up memory that a burst needed. */

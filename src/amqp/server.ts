@@ -1,4 +1,3 @@
-import type { Socket } from 'node:net';
 import type { QueueEntry } from '../catalog/entities.ts';
 import { AmqpError } from '../codec/errors.ts';
 import { Total } from '../shared-memory/counters.ts';
@@ -35,7 +34,7 @@ export class AmqpServer extends ConnectionSet<Connection, Outbox> implements Con
     this.worker.counters.totals[Total.connectionsOpened]++;
     this.connections.set(
       id,
-      this.admit(open, (socket) => new Connection(id, socket as Socket, this)),
+      this.admit(open, (socket) => new Connection(id, socket, this)),
     );
   }
 

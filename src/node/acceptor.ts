@@ -90,4 +90,3 @@ export class Acceptor {
   }
 }
 
-export { Acceptor as SocketAcceptor };

@@ -38,7 +38,7 @@ const { WriteWrap } = (process as unknown as Bindings).binding('stream_wrap');
 const handleOf = (socket: net.Socket): Handle | undefined =>
   (socket as unknown as { _handle: Handle | null })._handle ?? undefined;
 
-const socketOver = (handle: Handle, options: { onread?: net.OnReadOpts; manualStart?: boolean }): net.Socket =>
+const socketOver = (handle: Handle, options: { onread: net.OnReadOpts; manualStart?: boolean }): net.Socket =>
   new net.Socket({ handle, ...options } as net.SocketConstructorOpts);
 
 const pipePath = (folder: string, workerIndex: number): string => join(folder, String(workerIndex));
@@ -153,7 +153,7 @@ export class HandoffServer {
 export async function receiveSockets(
   path: string,
   workerIndex: number,
-  accept: (open: (onread?: net.OnReadOpts) => net.Socket, label: string) => void,
+  accept: (open: (onread: net.OnReadOpts) => net.Socket, label: string) => void,
 ): Promise<{ close(): void }> {
   const pipe = new Pipe(constants.IPC);
   const buffer = Buffer.alloc(64);

@@ -1,4 +1,4 @@
-import type { Duplex } from 'node:stream';
+import type { Socket } from 'node:net';
 import type { Timer } from '../queue/clock.ts';
 import { Region } from '../shared-memory/region.ts';
 import { alarmsOf, type WorkerContext } from './context.ts';
@@ -25,7 +25,7 @@ export interface OnRead {
   callback(sizeBytes: number): boolean;
 }
 
-export type OpenSocket = (onread: OnRead) => Duplex;
+export type OpenSocket = (onread: OnRead) => Socket;
 
 export interface Member {
   /** Takes what the socket has read. Returns false if it should stop reading. */
@@ -113,7 +113,7 @@ export abstract class ConnectionSet<C extends Member, Output> {
 
   protected abstract sayGoodbye(connection: C): void;
 
-  protected admit(open: OpenSocket, create: (socket: Duplex) => C): C {
+  protected admit(open: OpenSocket, create: (socket: Socket) => C): C {
     const callback = (sizeBytes: number): boolean => {
       const readsOn = connection.read(readBuffer, sizeBytes);
       if (readsOn && sizeBytes >= BULK_READ_BYTES && this.flushedCount <= FEW_SOCKETS) this.worker.turn();
@@ -137,4 +137,3 @@ export abstract class ConnectionSet<C extends Member, Output> {
   };
 }
 
-export { ConnectionSet as FlushedSet };

@@ -1,44 +1,29 @@
 import { constants } from 'node:crypto';
 import { createServer as createHttpServer, type IncomingMessage } from 'node:http';
-import type { OnReadOpts, Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
+import type { Socket } from 'node:net';
 import { createServer as createTlsServer, type TLSSocket, type Server as TlsServer } from 'node:tls';
-import { Arrival, type LobbyContext } from './arrival.ts';
-import { type OnRead, type OpenSocket, readBuffer } from './connection-set.ts';
+import { Arrival, type LobbyContext, type Server } from './arrival.ts';
+import type { OpenSocket } from './connection-set.ts';
 import { entranceOf, type Listener } from './listeners.ts';
 import { tlsDetailsOf } from './tls-details.ts';
 import type { TlsOptions } from './tls-files.ts';
-import { WebSocketStream } from './websocket-stream.ts';
 import { answerUpgrade } from './websocket-upgrade.ts';
 
 const KEEP_ALIVE_MS = 60_000;
 const MAX_LOGGED_ORIGIN_CHARS = 200;
 
-type OpenDescriptor = (onread?: OnReadOpts) => Socket;
-
-interface Server {
-  accept(open: OpenSocket): void;
-}
-
-/** Gives a connection a stream's bytes in the way that the kernel gives it a plain socket's. */
-function pump(stream: Duplex, { buffer, callback }: OnRead): Duplex {
-  return stream.on('data', (chunk: Buffer) => {
-    for (let at = 0; at < chunk.length; at += buffer.length) {
-      if (!callback(chunk.copy(buffer, 0, at))) stream.pause();
-    }
-  });
-}
+const isPlain = (listener: Listener): boolean => listener === 'amqpPort' || listener === 'redisPort';
 
 /**
  * Takes a worker's new sockets through the PROXY header, TLS and the WebSocket upgrade, as far as each needs them, and
- * on to the server of their protocol. A socket that needs neither TLS nor WebSocket is read and written directly.
+ * on to the server of their protocol. Only TLS keeps a socket from being read into the shared buffer and written directly.
  */
 export class Lobby {
   /** Neither server listens: each is given sockets that are already open. */
   private tls: TlsServer | undefined;
   private readonly http = createHttpServer();
   /** By the socket that was given to one of the two. */
-  private readonly arrivals = new WeakMap<Duplex, Arrival>();
+  private readonly arrivals = new WeakMap<Socket, Arrival>();
 
   /** `closed` is called once for each socket that never reaches a server. */
   constructor(
@@ -59,47 +44,27 @@ export class Lobby {
     this.tls = server;
   }
 
-  accept(openDescriptor: OpenDescriptor, label: string): void {
+  accept(openDescriptor: OpenSocket, label: string): void {
     const { listener, isProxied } = entranceOf(label);
-    const open: OpenDescriptor = (onread) => openDescriptor(onread).setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
-    if (listener !== 'amqpPort' && listener !== 'redisPort') this.acceptLayered(open(), listener, isProxied);
-    else if (isProxied) this.acceptProxied(open, listener);
-    else this.serverOf(listener).accept(open);
+    const open: OpenSocket = (onread) => openDescriptor(onread).setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
+    if (isPlain(listener) && !isProxied) {
+      this.serverOf(listener).accept(open);
+      return;
+    }
+    const arrival = new Arrival(open, listener, this.worker, this.closed);
+    if (isProxied) arrival.awaitProxyHeader(() => this.begin(arrival));
+    else if (!arrival.socket.destroyed) this.begin(arrival);
   }
 
   private serverOf(listener: Listener): Server {
     return listener === 'redisPort' || listener === 'redisTlsPort' ? this.servers.resp : this.servers.amqp;
   }
 
-  private acceptProxied(open: OpenDescriptor, listener: Listener): void {
-    const buffer = readBuffer.bytes;
-    let read = (sizeBytes: number): boolean => {
-      const rest = arrival.takeProxyHeader(buffer.subarray(0, sizeBytes));
-      if (rest === undefined || !arrival.handOn(socket)) return true;
-      this.serverOf(listener).accept(({ callback }) => {
-        read = callback;
-        return socket;
-      });
-      return rest.length === 0 || read(rest.copy(buffer));
-    };
-    const socket = open({ buffer, callback: (sizeBytes) => read(sizeBytes) });
-    const arrival = new Arrival(socket, listener, this.worker, this.closed);
-  }
-
-  private acceptLayered(socket: Socket, listener: Listener, isProxied: boolean): void {
-    const arrival = new Arrival(socket, listener, this.worker, this.closed);
-    const begin = (): void => {
-      if (listener === 'websocketPort' && !this.worker.settings.websocketTls) this.awaitUpgrade(arrival, socket);
-      else this.awaitTls(arrival);
-    };
-    const read = (chunk: Buffer): void => {
-      const rest = arrival.takeProxyHeader(chunk);
-      if (rest === undefined) return;
-      socket.pause().off('data', read).unshift(rest);
-      begin();
-    };
-    if (isProxied) socket.on('data', read);
-    else if (!socket.destroyed) begin();
+  private begin(arrival: Arrival): void {
+    const { listener, socket } = arrival;
+    if (isPlain(listener)) arrival.handOn(this.serverOf(listener), socket);
+    else if (listener === 'websocketPort' && !this.worker.settings.websocketTls) this.awaitUpgrade(arrival, socket);
+    else this.awaitTls(arrival);
   }
 
   private awaitTls(arrival: Arrival): void {
@@ -121,7 +86,7 @@ export class Lobby {
     }
     arrival.endpoints = { ...arrival.endpoints, tls: tlsDetailsOf(socket, this.worker.settings.tlsLoginName) };
     if (arrival.listener === 'websocketPort') this.awaitUpgrade(arrival, socket);
-    else this.admit(arrival, socket);
+    else arrival.handOn(this.serverOf(arrival.listener), socket);
   }
 
   private failedTls(socket: TLSSocket, error: Error & { code?: string; reason?: string }): void {
@@ -136,7 +101,6 @@ export class Lobby {
     arrival.step = 'WebSocket upgrade';
     this.arrivals.set(socket, arrival);
     this.http.emit('connection', socket);
-    socket.resume();
   }
 
   /** `head` is what followed a request that asked for an upgrade. */
@@ -152,11 +116,6 @@ export class Lobby {
       return;
     }
     arrival.endpoints = { ...arrival.endpoints, isWebSocket: true };
-    socket.unshift(head);
-    this.admit(arrival, new WebSocketStream(socket));
-  }
-
-  private admit(arrival: Arrival, stream: Duplex): void {
-    if (arrival.handOn(stream)) this.serverOf(arrival.listener).accept((onread) => pump(stream, onread));
+    arrival.handOn(this.servers.amqp, socket, head);
   }
 }

@@ -14,20 +14,20 @@ export interface Output {
 /**
  * Writes to a socket's descriptor directly while the kernel takes everything at once, which needs no copy and leaves
  * no write pending on the caller's memory. Whatever the kernel does not take is copied and queued in the socket.
- * So is everything for TLS or a WebSocket, whose bytes must not reach the descriptor as they are.
+ * So is everything for TLS, whose bytes must not reach the descriptor as they are.
  */
 export class SocketWriter implements Output {
   /** Set by every write. */
   hasWritten = false;
-  /** All that the socket has been given, before any encryption or WebSocket framing. */
+  /** All that the socket has been given, before any encryption. */
   bytesOut = 0;
   private pendingWrites = 0;
-  /** A TLS socket's handle shows the descriptor of the socket under it. A WebSocket has no handle. */
+  /** A TLS socket's handle shows the descriptor of the socket under it. */
   private readonly isEncrypted: boolean;
 
   /** `drained` is called when the queue has emptied again. */
   constructor(
-    private readonly socket: Duplex,
+    protected readonly socket: Duplex,
     private readonly drained: () => void,
   ) {
     this.isEncrypted = socket instanceof TLSSocket;
@@ -72,6 +72,16 @@ export class SocketWriter implements Output {
       // As in `writeAtOnce`.
     }
     if (rest.length > 0) this.queue(rest, lasting);
+  }
+
+  /** Hangs up once all has been sent. */
+  end(): void {
+    this.socket.end();
+  }
+
+  /** Hangs up now. */
+  destroy(): void {
+    this.socket.destroy();
   }
 
   /** Asked for anew each time, since a closed socket's number may already be another's. */
