@@ -2,7 +2,7 @@
 import { isReplyQueue, NO_ARGUMENTS, NO_OWNER, type QueueRequest } from '../catalog/definitions.ts';
 import { checkName, invalid, listedVhost } from '../catalog/edits/checks.ts';
 import { checkSameExchange } from '../catalog/exchange-options.ts';
-import { checkSameQueue, withDefaultType } from '../catalog/queue-options.ts';
+import { checkSameQueue, isHonouredArgument, withDefaultType } from '../catalog/queue-options.ts';
 import { encodeTable } from '../codec/field-table.ts';
 import { tableFromJson } from '../codec/table-json.ts';
 import type { Entry } from './entries.ts';
@@ -10,8 +10,6 @@ import { describeBinding, inVhost } from './findings.ts';
 import type { Plan } from './plan.ts';
 
 const MAX_ROUTING_KEY_BYTES = 255;
-const HONOURED_ARGUMENT =
-  /^x-(queue-type|expires|message-(ttl|groups)|dead-letter-.*|max-(length|length-bytes|priority)|overflow|single-active-consumer|delivery-limit|retry-(max-)?delay|consumer-timeout)$/;
 
 /** A copy, since a view would take the encoder's whole buffer to every thread. */
 const encode = (json: Record<string, unknown>): Uint8Array =>
@@ -49,8 +47,7 @@ export function planQueue(plan: Plan, entry: Entry<'queues'>): void {
   if (queues.get(name)?.options.type === 'quorum')
     plan.note('a quorum queue has one copy in Leveret, and no delivery limit unless one is set');
   for (const key of Object.keys(args)) {
-    if (key.startsWith('x-') && !HONOURED_ARGUMENT.test(key))
-      plan.note(`'${key}' is kept, and has no effect in Leveret`);
+    if (key.startsWith('x-') && !isHonouredArgument(key)) plan.note(`'${key}' is kept, and has no effect in Leveret`);
   }
 }
 

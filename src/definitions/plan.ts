@@ -1,6 +1,6 @@
 import type { z } from 'zod';
-import { Catalog } from '../catalog/catalog.ts';
-import { type Edit, Editor } from '../catalog/editor.ts';
+import type { Catalog } from '../catalog/catalog.ts';
+import { type Edit, type Editor, trialCopy } from '../catalog/editor.ts';
 import { AmqpError } from '../codec/errors.ts';
 import { GroupedFindings } from './findings.ts';
 import type { Finding, Section } from './report.ts';
@@ -8,7 +8,7 @@ import type { Finding, Section } from './report.ts';
 /** The edits that an import comes to. Each is tried on a copy of the catalog, so that every refusal is known beforehand. */
 export class Plan {
   /** As it would be after the edits so far. */
-  readonly catalog = new Catalog(false);
+  readonly catalog: Catalog;
   /** Only those that change something. */
   readonly edits: Edit[] = [];
   /** Passwords given as text, by user. Hashing is slow, so it waits until the import is sure to go ahead. */
@@ -24,8 +24,7 @@ export class Plan {
   private readonly editor: Editor;
 
   constructor(current: Catalog) {
-    for (const change of current.storedChanges(true)) this.catalog.apply(change);
-    this.editor = new Editor(this.catalog, 1, 1);
+    ({ catalog: this.catalog, editor: this.editor } = trialCopy(current));
   }
 
   /** Runs the steps for one entry. An AmqpError from them is its problem. */

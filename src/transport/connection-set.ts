@@ -136,4 +136,3 @@ export abstract class ConnectionSet<C extends Member, Output> {
     this.tickTimer = this.members.size > 0 ? clock.setTimer(TICK_MS, this.onTimer) : undefined;
   };
 }
-
