@@ -56,6 +56,7 @@ const KEYS: { readonly [F in Field]: [path: string, schema: z.ZodType<Settings[F
   loopbackUsers: ['auth.loopback_users', values.list(values.text)],
   httpBackend: ['http.backend', values.oneOf(['auto', 'node', 'uws'])],
   httpMaxBodyBytes: ['http.max_body', values.size(KiB, 256 * MiB)],
+  httpMaxConnections: ['http.max_connections', values.integer(1, 1_000_000)],
   allowedOrigins: ['http.allowed_origins', values.list(addresses.origin)],
   tlsCertFile: ['tls.cert', values.path],
   tlsKeyFile: ['tls.key', values.path],

@@ -39,9 +39,9 @@ export function complete(choices: Choices, machine: Machine = inspectMachine()):
   choices.resolvePaths('.');
   checkRequirements(choices);
   const plan = planMemory(choices, machine);
-  const maxConnections = limitConnections(choices, plan, machine);
+  const limits = limitConnections(choices, plan, machine);
   const local = { nodeName: machine.hostName, dataDir: resolve('data') };
-  return { ...DEFAULTS, ...local, ...choices.values, ...plan, maxConnections };
+  return { ...DEFAULTS, ...local, ...choices.values, ...plan, ...limits };
 }
 
 /** Throws one StartupError that lists every problem. */

@@ -80,6 +80,7 @@ export interface Settings {
   /** `auto` is uWebSockets.js where it is installed. */
   readonly httpBackend: 'auto' | 'node' | 'uws';
   readonly httpMaxBodyBytes: number;
+  readonly httpMaxConnections: number;
   /** As browsers write them in `Origin`, or `*` for any. */
   readonly allowedOrigins: readonly string[];
 

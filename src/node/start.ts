@@ -65,7 +65,7 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
   const networkPort = (await workers.all('open')).at(-1);
   const ports = { ...clientPorts, ...httpPorts, networkPort };
   // The queues for other brokers are declared once every partition has its files.
-  await authority.edit({ kind: 'advertise', put: [], drop: [] }, 0);
+  await authority.edit({ kind: 'advertise', put: [], drop: [] });
   await handoff.connected();
   await workers.all('start');
   await services.loadDefinitions();

@@ -272,7 +272,7 @@ describe('the connection limit', () => {
   test('leaves descriptors for the log, and says so if that lowers a chosen limit', () => {
     const env = { LEVERET_AMQP_MAX_CONNECTIONS: '5000' };
     const { settings, warnings } = loadSettings({ env }, { ...machine, openFiles: 1024 });
-    expect(settings.maxConnections).toBe(768);
+    expect(settings).toMatchObject({ maxConnections: 672, httpMaxConnections: 64 });
     expect(warnings).toEqual([expect.stringContaining('raise ulimit -n')]);
   });
 });
