@@ -31,7 +31,8 @@ describe('durable demand', () => {
       if (first === 0) await crash(a);
     }
     await network.heal();
-    await steady(() => numbersOf(far), range(200));
+    const ofEachChannel = () => [numbersOf(far).filter((n) => n < 100), numbersOf(far).filter((n) => n >= 100)];
+    await steady(ofEachChannel, [range(100), range(100, 100)]);
   });
 
   test('is the only kind that does: a message for an exclusive queue beyond a cut is returned', async () => {

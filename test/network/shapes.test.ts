@@ -102,7 +102,7 @@ test('over TLS the link shows nothing of the messages, and a broker with another
   const authority = makeAuthority();
   onTestFinished(() => authority.dispose());
   const { certFile, keyFile } = authority.issue('localhost');
-  const config = `tls.cert_file = "${certFile}"\ntls.key_file = "${keyFile}"`;
+  const config = `tls.cert = "${certFile}"\ntls.key = "${keyFile}"`;
   const network = await ownNetwork(chain('a', 'b'), { config, network: 'tls = true', workers: 1 });
   const { a, b } = network.brokers;
   const seen = [];

@@ -39,16 +39,17 @@ async function visit(broker: TestBroker, job: (channel: ConfirmChannel, dropSock
   await Promise.race([work().catch(() => closed), closed]);
 }
 
-/** Never sends a message twice, so that any double is a broker's. */
+/** Never sends a message twice, so that any double is a broker's. A transient one may be lost, but not doubled. */
 export async function publish(broker: TestBroker, name: string, ledger: Ledger, random: Random, isOver: () => boolean) {
   let count = 0;
   const sendOne = (channel: ConfirmChannel) => {
     const id = `${name}-${count++}`;
     const queues = random.pick([BOUND, ['work'], ['grouped'], [`only-${random.pick(NAMES)}`]]);
     const [exchange, key] = queues === BOUND ? [EXCHANGE, ''] : ['', queues[0]];
-    const options = { persistent: true, messageId: id, headers: { 'x-group-id': `${name}${random.below(5)}` } };
+    const persistent = random.below(5) > 0;
+    const options = { persistent, messageId: id, headers: { 'x-group-id': `${name}${random.below(5)}` } };
     channel.publish(exchange, key, Buffer.alloc(random.pick(BODY_SIZES), id), options, (error) => {
-      if (!error) for (const queue of queues) ledger.confirmed.add(`${queue} ${id}`);
+      if (!error && persistent) for (const queue of queues) ledger.confirmed.add(`${queue} ${id}`);
     });
   };
   while (!isOver()) {
