@@ -90,7 +90,7 @@ export class Insight {
 
   /** Returns how many there were. */
   async closeConnections(scope: Scope, reason: string): Promise<number> {
-    return (await this.gather('closings', scope, reason)).length;
+    return (await this.gather('closings', scope, reason)).reduce((sum, count) => sum + count, 0);
   }
 
   get(queue: QueueEntry, request: GetRequest): Promise<FetchedMessage[]> {

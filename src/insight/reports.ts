@@ -172,7 +172,7 @@ export interface Listings {
   channels: ChannelReport;
   consumers: ConsumerReport;
   holders: HolderReport;
-  /** The ids of the connections, each of which is closed as it is listed. */
+  /** Closes the connections as it comes to them, and gives counts that add up to their number. */
   closings: number;
 }
 

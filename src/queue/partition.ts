@@ -1,6 +1,6 @@
 import type { QueueEntry } from '../catalog/entities.ts';
 import type { Arena } from '../shared-memory/arena.ts';
-import { Counters, InRow, RowState, Total } from '../shared-memory/counters.ts';
+import { type Counters, InRow, RowState, Total } from '../shared-memory/counters.ts';
 import { DamageError } from '../storage/batch.ts';
 import { type MessageStore, NOT_LOGGED } from '../storage/message-store.ts';
 import type { PartitionStorage } from '../storage/partition-storage.ts';
@@ -30,7 +30,7 @@ export type QueueEvent = 'new' | 'del' | 'expired' | 'evicted';
 export interface PartitionContext {
   readonly arena: Arena;
   readonly clock: Clock;
-  readonly counters?: Counters;
+  readonly counters: Counters;
   readonly mover: Mover;
   requestTurn(): void;
   /** Asks the catalog to drop the queue. `remove` follows. */
@@ -70,7 +70,7 @@ export class Partition implements QueueHost {
     this.store = storage.store;
     this.arena = context.arena;
     this.clock = context.clock;
-    this.counters = context.counters ?? new Counters();
+    this.counters = context.counters;
     this.mover = context.mover;
     this.intake = new Intake(this.store);
   }

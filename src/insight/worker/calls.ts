@@ -4,12 +4,14 @@ import { AmqpError } from '../../codec/errors.ts';
 import type { Partition } from '../../queue/partition.ts';
 import type { Queue } from '../../queue/queue.ts';
 import { Slots } from '../../queue/wire/slots.ts';
+import { closeRedisConnections, redisConnections } from '../../resp/listing.ts';
+import type { RespServer } from '../../resp/server.ts';
 import type { InsightCalls, Slice } from '../reports.ts';
 import { browse } from './browse.ts';
 import { cancelDelayed, listDelayed } from './delayed.ts';
 import { Errand } from './errand.ts';
 import { fetchMessages } from './fetching.ts';
-import { type Listing, list } from './listings.ts';
+import { type Listing, type ListingRequest, list } from './listings.ts';
 import { Redrive } from './redrive.ts';
 
 /** Making this many reports and posting them takes a millisecond or two. */
@@ -18,12 +20,23 @@ const SLICE_STEPS = 4000;
 
 export interface Servers {
   readonly amqp: AmqpServer;
+  readonly resp: RespServer;
 }
 
 /** `partitions` is indexed by number, and has only those of this worker. */
-export function createInsightCalls(index: number, { amqp }: Servers, partitions: readonly Partition[]): InsightCalls {
+export function createInsightCalls(
+  index: number,
+  { amqp, resp }: Servers,
+  partitions: readonly Partition[],
+): InsightCalls {
   const { worker } = amqp;
   const listings = new Slots<Listing<unknown>>();
+
+  function* listBoth(request: ListingRequest): Listing<unknown> {
+    yield* list(amqp.members, index, request);
+    if (request.kind === 'connections') yield* redisConnections(resp, request.scope);
+    if (request.kind === 'closings') yield closeRedisConnections(resp, request.scope, request.closeReason);
+  }
 
   async function slice(listing: Listing<unknown>): Promise<Slice> {
     worker.catchUp();
@@ -50,7 +63,7 @@ export function createInsightCalls(index: number, { amqp }: Servers, partitions:
   }
 
   return {
-    list: (kind, scope, closeReason) => slice(list(amqp.members, index, { kind, scope, closeReason })),
+    list: (kind, scope, closeReason) => slice(listBoth({ kind, scope, closeReason })),
     more: (cursor) => slice(listings.remove(cursor)),
     get: async (queueId, request) => fetchMessages(worker.switchboard, entryOf(queueId), request),
     browse: (queueId, request) => onQueue(queueId, (errand) => browse(errand, request)),

@@ -177,7 +177,7 @@ export function* list(
     else if (kind === 'connections') yield reportConnection(connection, worker);
     else if (kind === 'closings') {
       connection.fail(new AmqpError('CONNECTION_FORCED', closeReason), 0);
-      yield connection.id;
+      yield 1;
     } else {
       for (const channel of connection.channels.values()) {
         if (kind === 'consumers') yield* listConsumers(connection, channel, scope);
