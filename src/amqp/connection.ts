@@ -182,7 +182,7 @@ export class Connection implements Member, FrameSink, ChannelOwner {
 
   /** Ends the connection without waiting for the client. */
   destroy(): void {
-    this.socket.destroy();
+    this.outbox.writer.destroy();
   }
 
   tick(nowMs: number): void {
