@@ -6,13 +6,17 @@ export type FirstUser = Pick<Settings, 'defaultUser' | 'defaultPassword'>;
 
 export const GUEST: FirstUser = { defaultUser: 'guest', defaultPassword: 'guest' };
 
+export function firstUserChange({ defaultUser: name, defaultPassword }: FirstUser): Change {
+  const password = hashPassword(Buffer.from(defaultPassword), defaultAlgorithmFor(defaultPassword));
+  return { kind: 'set-user', user: { name, tags: ['administrator'], password, limits: {} } };
+}
+
 /** What a new data folder starts with. */
-export function seedChanges({ defaultUser: name, defaultPassword: password }: FirstUser): Change[] {
-  const hash = hashPassword(Buffer.from(password), defaultAlgorithmFor(password));
+export function seedChanges(firstUser: FirstUser): Change[] {
   const everything = { configure: '.*', write: '.*', read: '.*' };
   return [
     { kind: 'set-vhost', vhost: { ...plainVhost(DEFAULT_VHOST), description: 'Default virtual host' } },
-    { kind: 'set-user', user: { name, tags: ['administrator'], password: hash, limits: {} } },
-    { kind: 'set-permission', permission: { vhost: DEFAULT_VHOST, user: name, ...everything } },
+    firstUserChange(firstUser),
+    { kind: 'set-permission', permission: { vhost: DEFAULT_VHOST, user: firstUser.defaultUser, ...everything } },
   ];
 }

@@ -84,7 +84,10 @@ async function tryRedis(port, { name, password }) {
   const able = [];
   if (answer !== 'OK') expect(answer.error).toMatch(/^(WRONGPASS|NOPERM)/);
   else {
-    for (const [verb, ...words] of [['publish', 'news', 'x'], ['subscribe', 'news']]) {
+    for (const [verb, ...words] of [
+      ['publish', 'news', 'x'],
+      ['subscribe', 'news'],
+    ]) {
       const { error } = await client.call(verb, ...words);
       if (error === undefined) able.push(verb);
       else expect(error).toMatch(/^NOPERM/);

@@ -65,11 +65,11 @@ const GROUPS: [allowed: RegExp, routes: string][] = [
     `GET /vhosts/:vhost /users /users/without-permissions /users/:user /permissions /permissions/:vhost/:user
        /vhosts/:vhost/permissions /users/:user/permissions /topic-permissions /vhosts/:vhost/topic-permissions
        /users/:user/topic-permissions /topic-permissions/:vhost/:user /topic-permissions/:vhost/:user/:exchange
-       /operator-policies/:vhost/:name
+       /operator-policies/:vhost/:name /definitions /definitions/:vhost
      PUT /vhosts/:vhost /users/:user /permissions/:vhost/:user /topic-permissions/:vhost/:user
        /topic-permissions/:vhost/:user/:exchange /vhost-limits/:vhost/:limit /user-limits/:user/:limit
        /operator-policies/:vhost/:name /cluster-name /global-parameters/:name
-     POST /users/bulk-delete
+     POST /users/bulk-delete /definitions /definitions/:vhost
      DELETE /vhosts/:vhost /users/:user /permissions/:vhost/:user /topic-permissions/:vhost/:user
        /topic-permissions/:vhost/:user/:exchange /vhost-limits/:vhost/:limit /user-limits/:user/:limit
        /operator-policies/:vhost/:name /connections/:name /connections/username/:user /network/brokers/:name`,

@@ -20,8 +20,11 @@ test.for(CASES)('in RabbitMQ too, $name', async (item) => {
   expect((await refusalOf(admin, vhost, item))?.slice(0, item.refusal?.length)).toBe(item.refusal);
 });
 
-test.for(Object.keys(KINDS))('in RabbitMQ too, a(n) %s gets through to the routes that the table says', async (kind) => {
-  const scene = await setScene(admin);
-  await expect.poll(() => admin.get(['channels', `${scene.connection} (1)`])).toBeDefined();
-  expect(await surprisesFor(scene, kind, SHARED_ROWS)).toEqual([]);
-});
+test.for(Object.keys(KINDS))(
+  'in RabbitMQ too, a(n) %s gets through to the routes that the table says',
+  async (kind) => {
+    const scene = await setScene(admin);
+    await expect.poll(() => admin.get(['channels', `${scene.connection} (1)`])).toBeDefined();
+    expect(await surprisesFor(scene, kind, SHARED_ROWS)).toEqual([]);
+  },
+);

@@ -23,7 +23,7 @@ export class CatalogSurvey {
   /** Vhosts whose contents were read, but whose definitions were not. */
   readonly restoredVhosts: string[] = [];
   readonly tornTail: TornTail | undefined;
-  /** True if every user was lost, and the first one has been made again. */
+  /** True if every administrator was lost, and the first one has been made again. */
   isReseeded = false;
   partitionCount = 0;
   nextQueueId = 1;
@@ -74,7 +74,7 @@ export class CatalogSurvey {
   /** Without its snapshot the catalog lacks what a new folder starts with, and nobody could log in. */
   private reseed(): void {
     const { catalog } = this;
-    if (this.hasSnapshot || catalog.users.size > 0) return;
+    if (this.hasSnapshot || [...catalog.users.values()].some((user) => user.hasTag('administrator'))) return;
     for (const change of seedChanges(this.firstUser))
       if (change.kind !== 'set-vhost' || !catalog.vhosts.has(change.vhost.name)) catalog.apply(change);
     this.isReseeded = true;

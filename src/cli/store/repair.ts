@@ -23,7 +23,7 @@ function* lossLines(survey: FolderSurvey): Generator<string> {
     yield 'may be lost: declarations of queues, exchanges and bindings; deleted ones may be back';
     yield 'may be lost: changes to vhosts, users, passwords, permissions and policies; review who has access';
   }
-  if (catalog.isReseeded) yield 'lost: every user; the default user is back, with the configured password';
+  if (catalog.isReseeded) yield 'lost: every administrator; the default user is back, with the configured password';
   for (const name of catalog.restoredVhosts) yield `lost: the description, tags and limits of vhost '${name}'`;
   for (const binding of catalog.droppedBindings) yield `lost: the binding ${binding}`;
   for (const queue of survey.recovered) {
