@@ -14,7 +14,7 @@ Exit code: 0 if healthy, 1 if not or if it cannot tell, 2 for wrong usage.`;
 
 async function httpProblems(options: LoginOptions): Promise<string[]> {
   try {
-    await (await logIn(options)).get('health/checks/alarms');
+    await (await logIn(options)).get('healthchecks/node');
     return [];
   } catch (error) {
     if (error instanceof ApiError) return [error.message];

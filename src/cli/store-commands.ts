@@ -34,4 +34,8 @@ export function addStoreCommands(program: Command): void {
   folderCommand(store, 'backup <dest>', "copy a running or stopped broker's data to a new or empty folder")
     .addHelpText('after', '\nExit code: 0 if the backup is whole, 2 if not.')
     .action((dest: string, options: FolderOptions) => runStoreCommand(({ backup }) => backup(dest, options)));
+
+  folderCommand(store, 'reset-admin', 'make auth.default_user an administrator of a stopped broker')
+    .addHelpText('after', '\nIts password becomes auth.default_password. This is the way back in after a lock-out.')
+    .action((options: FolderOptions) => runStoreCommand(({ resetAdmin }) => resetAdmin(options)));
 }

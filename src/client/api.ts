@@ -104,6 +104,5 @@ function refusal(route: string, status: number, text: string): ApiError {
   const reason = typeof answer.reason === 'string' ? answer.reason : `HTTP status ${status}`;
   // RabbitMQ's stock reasons say too little.
   if (reason === 'Not_Authorized') return new ApiError(status, 'the user name or the password is wrong', answer);
-  if (reason !== 'Not Found') return new ApiError(status, reason, answer);
-  return new ApiError(status, `not found: ${route.split('?')[0].split('/').map(decodeURIComponent).join(' ')}`, answer);
+  return new ApiError(status, reason === 'Not Found' ? `no such object: ${route.split('?')[0]}` : reason, answer);
 }

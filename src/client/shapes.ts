@@ -16,7 +16,7 @@ export interface Details {
   samples?: { sample: number; timestamp: number }[];
 }
 
-export type Counter = 'publish' | 'publish_in' | 'publish_out' | 'deliver_get' | 'ack' | 'redeliver' | 'confirm';
+export type Counter = 'publish' | 'deliver_get' | 'ack';
 export type MessageStats = Partial<Record<Counter, number> & Record<`${Counter}_details`, Details>>;
 
 export const rateOf = ({ message_stats }: { message_stats?: MessageStats }, counter: Counter): number =>

@@ -1,6 +1,7 @@
 /** The frame of every command that calls the HTTP API. */
 import { type Command, Option } from 'commander';
 import type { Api } from '../../client/api.ts';
+import { printable } from '../../config/printable.ts';
 import { EXIT, exitCodeOf } from './exit.ts';
 import { addLoginOptions, type LoginOptions, logIn } from './login.ts';
 import { print, type Report, warn } from './output.ts';
@@ -36,8 +37,15 @@ export function option<T>(flags: string, description: string, parse?: (text: str
 export const exitOnMisuse = (command: Command): Command =>
   command.exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT.usage));
 
-export const group = (program: Command, name: string, summary: string): Command =>
-  exitOnMisuse(program.command(name).description(summary));
+export function group(program: Command, name: string, summary: string): Command {
+  // A misspelt command would otherwise pass for an argument of the default one.
+  return exitOnMisuse(program.command(name).description(summary)).hook('preSubcommand', (parent, chosen) => {
+    const [word] = parent.args;
+    if (word === undefined || word === 'help' || word.startsWith('-') || word === chosen.name()) return;
+    const names = parent.commands.map((command) => command.name());
+    parent.error(`error: unknown command '${printable(word)}': ${name} has ${names.join(', ')}`);
+  });
+}
 
 export function examplesHelp(examples: string[]): string {
   return ['\nExamples:', ...examples.map((line) => `  ${line.includes('leveret ') ? line : `leveret ${line}`}`)].join(

@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import { exchangeName, exchangePath } from '../../client/actions.ts';
 import { within, withQuery } from '../../client/api.ts';
 import { traitsOf } from '../../client/describe.ts';
-import { counted, duration, pairs, rate } from '../../client/format.ts';
-import { type Exchange, rateOf, type Table } from '../../client/shapes.ts';
+import { counted, duration, pairs } from '../../client/format.ts';
+import type { Exchange, Table } from '../../client/shapes.ts';
 import type { DelayedJson } from '../../http/shapes.ts';
 import { define, group, option } from './command.ts';
 import { EXIT, Failure } from './exit.ts';
@@ -23,7 +23,6 @@ export function addExchangeCommands(program: Command): void {
         vhost: (exchange) => exchange.vhost,
         name: (exchange) => exchangeName(exchange.name),
         type: (exchange) => exchange.type,
-        '>in': (exchange) => rate(rateOf(exchange, 'publish_in')),
         features: (exchange) => [...traitsOf(exchange), pairs(exchange.arguments)].filter(Boolean).join(', '),
       }),
   });

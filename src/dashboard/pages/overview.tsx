@@ -11,7 +11,7 @@ import { linkTo } from '../state/place.ts';
 import { usePoll } from '../state/poll.ts';
 import { has, scope } from '../state/session.ts';
 
-const DEEPEST_SHOWN = 6;
+const DEEPEST_SHOWN = 5;
 /** A meter turns amber from this share. */
 const HIGH = 0.85;
 

@@ -51,21 +51,32 @@ export function RowActions({ actions }: { actions: Action[] }) {
   );
 }
 
+/** An outcome of several lines stays until it is dismissed. */
 const OUTCOME_SHOWN_MS = 6000;
 
 export function ActionHost() {
   const action = useCell(current);
   const told = useCell(outcome);
+  const isReport = told?.text.includes('\n');
+  const dismiss = () => {
+    outcome.value = undefined;
+  };
   useEffect(() => {
-    const timer = setTimeout(() => {
-      outcome.value = undefined;
-    }, OUTCOME_SHOWN_MS);
+    if (isReport) return;
+    const timer = setTimeout(dismiss, OUTCOME_SHOWN_MS);
     return () => clearTimeout(timer);
   }, [told]);
   return (
     <>
       {action && <Dialog action={action} />}
-      <output class="toast">{told?.text}</output>
+      <output class="toast">
+        {told?.text}
+        {isReport && (
+          <button type="button" class="small" onClick={dismiss}>
+            Dismiss
+          </button>
+        )}
+      </output>
     </>
   );
 }

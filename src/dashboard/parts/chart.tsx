@@ -22,11 +22,11 @@ interface ChartProps {
   most?: number;
 }
 
-const HEIGHT = 190;
+const HEIGHT = 194;
 /** The theme has this many, as --line-0 and so on. */
 const COLOURS = 8;
-/** Areas under more lines than this would hide one another. */
-const MOST_FILLED = 3;
+/** More areas than this, one over another, turn grey. */
+const MOST_FILLED = 2;
 const MINUTE_MS = 60_000;
 
 const clock = (ms: number, withSeconds: boolean): string =>
@@ -82,8 +82,9 @@ function optionsFor(host: HTMLElement, props: ChartProps, onHover: (index: numbe
         return {
           stroke,
           width: 1.75,
+          paths: uPlot.paths.spline?.(),
           points: { show: false },
-          fill: lines.length <= MOST_FILLED ? fade(stroke) : undefined,
+          fill: at < MOST_FILLED ? fade(stroke) : undefined,
         };
       }),
     ],

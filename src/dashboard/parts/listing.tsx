@@ -1,6 +1,6 @@
 /** Tables with a filter and pages, so that the page never holds more than a screen or two of rows. */
 import type { ComponentChildren } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import { count } from '../../client/format.ts';
 import type { Page } from '../../client/shapes.ts';
 import { useCell } from '../state/cell.ts';
@@ -15,10 +15,18 @@ const NO_MATCH = 'Nothing matches the filter.';
 
 function Filter({ label, value, onChange }: { label: string; value: string; onChange: (text: string) => void }) {
   const [typed, setTyped] = useState(value);
-  useEffect(() => setTyped(value), [value]);
+  const sent = useRef(value);
+  // A value that only echoes what was sent must not undo the keys typed since.
   useEffect(() => {
-    if (typed === value) return;
-    const timer = setTimeout(onChange, TYPING_PAUSE_MS, typed);
+    if (value !== sent.current) setTyped(value);
+    sent.current = value;
+  }, [value]);
+  useEffect(() => {
+    if (typed === sent.current) return;
+    const timer = setTimeout(() => {
+      sent.current = typed;
+      onChange(typed);
+    }, TYPING_PAUSE_MS);
     return () => clearTimeout(timer);
   }, [typed]);
   return (
