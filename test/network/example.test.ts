@@ -1,31 +1,23 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { CLI, cleanEnv } from '../support/broker.ts';
 import { send } from '../support/client.ts';
+import { freePorts } from '../support/rabbitmq.ts';
 import { countsOf, expectSteady, workOn } from './clients.ts';
 
 const EXAMPLE = join(import.meta.dirname, '../../config/network');
 const NAMES = ['a', 'b', 'c'];
-
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
 
 test('one command starts the three brokers of the example, linked, and stops them', async () => {
   const folder = mkdtempSync(join(tmpdir(), 'leveret-test-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const files = NAMES.map((name) => readFileSync(join(EXAMPLE, `${name}.toml`), 'utf8'));
   expect(new Set(files.join('').match(/(?<=_port = |^listen = .*:)\d+/gm)).size).toBe(10);
-  const linkPort = await freePort();
+  const [linkPort] = await freePorts(1);
   for (const [index, text] of files.entries()) {
     const onFreePorts = text
       .replace(/_port = \d+/g, '_port = 0')

@@ -5,6 +5,7 @@ import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Control, HEADER_BYTES, writeHeader } from '../../src/network/link/frames.ts';
 import { makeAuthority } from '../support/certificates.ts';
 import { range } from '../support/client.ts';
+import { freePorts } from '../support/rabbitmq.ts';
 import { at, linkedPair, proxyTo, SECRET, startLinker, startPair, untilLinked } from './linkers.ts';
 
 const authority = makeAuthority();
@@ -165,6 +166,30 @@ describe('one wire for each peer', () => {
     expect(a.said('cannot link')).toEqual(['the peer said: another broker named a is linked to b']);
     expect(b.said('link refused')).toEqual(['another broker named a is linked to b']);
     expect(b.events).toEqual(['up a', 'down a', 'up a']);
+  });
+});
+
+describe('the list of links', () => {
+  test('may hold closed ports without a warning, and the first to open is linked', async () => {
+    const ports = await freePorts(2);
+    const a = await startLinker('a', { links: ports.map(at), heartbeatMs: 1000 });
+    await expect.poll(() => a.linker.failures).toHaveLength(2);
+    await untilLinked(await startLinker('b', { listen: at(ports[1]) }), a);
+    expect(a.logs.map(({ level }) => level)).toEqual(['info', 'info', 'info']);
+  });
+
+  test('can change: a new address is dialled, and a dropped one keeps its wire but is not dialled again', async () => {
+    const { a, b, proxy } = await linkedPair();
+    const c = await startLinker('c');
+    a.linker.setLinks([at(c.port)]);
+    await expect.poll(() => a.events).toEqual(['up b', 'up c']);
+    b.wire.close('enough');
+    for (const round of range(2, 1)) {
+      await untilLinked(c);
+      c.wire.close('again');
+      await expect.poll(() => a.events.filter((event) => event === 'up c')).toHaveLength(round + 1);
+    }
+    expect([proxy.connectionCount, a.linker.failures]).toEqual([1, []]);
   });
 });
 

@@ -10,6 +10,9 @@ export class Dial {
   /** The process that answered last. While there is a wire to it, from either end, this dial rests. */
   instance: string | undefined;
   isResting = false;
+  /** Its port has been found closed since it was last up. */
+  wasClosed = false;
+  private isStopped = false;
   private delayMs = FIRST_DELAY_MS;
   private timer: NodeJS.Timeout | undefined;
 
@@ -23,11 +26,13 @@ export class Dial {
 
   rest(): void {
     this.isResting = true;
+    this.wasClosed = false;
     this.error = undefined;
   }
 
   /** The delay is random, so that brokers that lost a peer together do not return together. */
   retry(isAfresh: boolean): void {
+    if (this.isStopped) return;
     this.isResting = false;
     if (isAfresh) this.delayMs = FIRST_DELAY_MS;
     this.timer = setTimeout(() => this.attempt(this), this.delayMs * (0.5 + Math.random() / 2));
@@ -35,6 +40,7 @@ export class Dial {
   }
 
   stop(): void {
+    this.isStopped = true;
     clearTimeout(this.timer);
   }
 }

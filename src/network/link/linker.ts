@@ -8,7 +8,7 @@ import { Complaints } from './complaints.ts';
 import { Dial } from './dial.ts';
 import { Control } from './frames.ts';
 import { Handshake, type Identity, NO_CONNECTION } from './handshake.ts';
-import { acceptSocket, dialSocket, type Opening } from './sockets.ts';
+import { acceptSocket, dialSocket, NOBODY_LISTENS, type Opening } from './sockets.ts';
 import { startHeartbeats, Wire, type WireListener } from './wire.ts';
 
 const HANDSHAKE_TIMEOUT_MS = 10_000;
@@ -53,7 +53,7 @@ interface Linked {
 /** Listens, dials and redials, and keeps at most one wire to each peer name. It logs `linked` and `unlinked`. */
 export class Linker {
   private readonly identity: Identity;
-  private readonly dials: Dial[];
+  private dials: Dial[] = [];
   private readonly attempts = new Set<Attempt>();
   private readonly linked = new Map<string, Linked>();
   private readonly lastEnded = new Map<string, Buffer>();
@@ -71,8 +71,7 @@ export class Linker {
   ) {
     const { name, boot, heartbeatMs, maxFrameBytes } = options;
     this.identity = { name, boot, heartbeatMs, maxFrameBytes, instance: randomUUID() };
-    const maxDelayMs = Math.min(heartbeatMs, MAX_RETRY_MS);
-    this.dials = options.links.map((address) => new Dial(address, maxDelayMs, (dial) => this.dial(dial)));
+    this.setLinks(options.links);
     this.setTls(options.tls);
   }
 
@@ -94,6 +93,17 @@ export class Linker {
   start(): void {
     this.isRunning = true;
     for (const dial of this.dials) this.dial(dial);
+  }
+
+  /** Dials these from now on. A wire to any other stays until it closes. */
+  setLinks(links: readonly Endpoint[]): void {
+    const fresh = new Map(links.map((address) => [formatEndpoint(address), address]));
+    const kept = new Set(this.dials.filter(({ label }) => fresh.delete(label)));
+    for (const dial of this.dials) if (!kept.has(dial)) dial.stop();
+    const maxDelayMs = Math.min(this.identity.heartbeatMs, MAX_RETRY_MS);
+    const added = Array.from(fresh.values(), (address) => new Dial(address, maxDelayMs, (dial) => this.dial(dial)));
+    this.dials = [...kept, ...added];
+    if (this.isRunning) for (const dial of added) this.dial(dial);
   }
 
   /** For connections from now on. Throws, and changes nothing, if the key or certificate is bad. */
@@ -183,9 +193,14 @@ export class Linker {
       dial.rest();
     } else if (this.isServed(dial)) dial.rest();
     else {
-      dial.error = reason;
-      if (!handshake?.isNeedless && this.dialComplaints.isNew(dial.label, reason))
+      // Of a cluster's nodes only the leader listens, so a closed port is no fault in itself.
+      if (reason === NOBODY_LISTENS) {
+        if (!dial.wasClosed) this.log('info', { address: dial.label }, 'waiting for a broker to listen');
+      } else if (!handshake?.isNeedless && this.dialComplaints.isNew(dial.label, reason)) {
         this.log('warn', fields, 'cannot link');
+      }
+      dial.wasClosed ||= reason === NOBODY_LISTENS;
+      dial.error = reason;
       dial.retry(false);
     }
   }

@@ -5,6 +5,7 @@ import { FramedSocket } from './framed-socket.ts';
 
 /** The first byte of a TLS connection. That of a hello is 0. */
 const TLS_HANDSHAKE_RECORD = 0x16;
+export const NOBODY_LISTENS = 'nothing listens on that port';
 const ONLY_DIALER_HAS_TLS = 'TLS is on at the broker that dials, and off at the one that listens';
 const ONLY_LISTENER_HAS_TLS = 'TLS is on at the broker that listens, and off at the one that dials';
 
@@ -54,6 +55,7 @@ function watch(socket: Socket, event: string, opening: Opening): void {
 }
 
 function describe(error: NodeJS.ErrnoException & { reason?: string }): string {
+  if (error.code === 'ECONNREFUSED') return NOBODY_LISTENS;
   if (error.code === 'ERR_SSL_WRONG_VERSION_NUMBER') return ONLY_DIALER_HAS_TLS;
   if (error instanceof AggregateError) return error.errors.map(describe).join('; ');
   return error.code?.startsWith('ERR_SSL') ? `TLS: ${error.reason}` : error.message;
