@@ -3,6 +3,7 @@ import { bindingRoutes } from './bindings.ts';
 import { channelRoutes } from './channels.ts';
 import { connectionRoutes } from './connections.ts';
 import { consumerRoutes } from './consumers.ts';
+import { definitionRoutes } from './definitions.ts';
 import { delayedRoutes } from './delayed.ts';
 import { exchangeRoutes } from './exchanges.ts';
 import { healthRoutes } from './health.ts';
@@ -27,6 +28,7 @@ export const routes: readonly Route[] = [
   channelRoutes,
   connectionRoutes,
   consumerRoutes,
+  definitionRoutes,
   delayedRoutes,
   exchangeRoutes,
   healthRoutes,

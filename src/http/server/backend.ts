@@ -46,6 +46,8 @@ export type Handler = (request: Request) => Promise<Response>;
 export interface ServerOptions {
   readonly host: string;
   readonly port: number;
+  /** uWebSockets.js cannot count its connections, and ignores this. */
+  readonly maxConnections: number;
   maxBodyBytes(): number;
 }
 

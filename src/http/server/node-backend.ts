@@ -18,8 +18,6 @@ const LIMITS = {
 };
 /** For a client that stops sending its body or reading the answer. */
 const STALL_TIMEOUT_MS = 60_000;
-/** Descriptors are needed for clients and the log. */
-const MAX_CONNECTIONS = 1024;
 
 function readBody(incoming: http.IncomingMessage, limitBytes: number): Promise<Buffer> {
   const body = new Body(limitBytes, incoming.headers['content-length']);
@@ -44,12 +42,13 @@ async function listen(server: http.Server, options: ServerOptions, handler: Hand
     });
     const { status, headers, body = '' } = response;
     if (status === 204 || status === 304) outgoing.writeHead(status, headers).end();
+    else if (method === 'HEAD' && !isWhole(body)) outgoing.writeHead(status, headers).end();
     else if (isWhole(body))
       outgoing.writeHead(status, { ...headers, 'content-length': Buffer.byteLength(body) }).end(body);
     // A failure has destroyed the socket, which is all that can be done once the headers are out.
     else await pipeline(body, outgoing.writeHead(status, headers)).catch(() => {});
   });
-  server.maxConnections = MAX_CONNECTIONS;
+  server.maxConnections = options.maxConnections;
   await once(server.setTimeout(STALL_TIMEOUT_MS).listen({ host: options.host, port: options.port }), 'listening');
   // An accept fails when descriptors run out, and the next may not.
   server.on('error', () => {});

@@ -16,7 +16,7 @@ interface UwsResponse {
   write(piece: string | Buffer): boolean;
   onWritable(handler: () => boolean): void;
   end(body?: string | Buffer): void;
-  endWithoutBody(length?: number): void;
+  endWithoutBody(): void;
   close(): void;
 }
 
@@ -90,8 +90,9 @@ class Exchange {
     outgoing.cork(() => {
       outgoing.writeStatus(`${status} ${STATUS_CODES[status]}`);
       for (const name in headers) outgoing.writeHeader(name, headers[name]);
-      if (status === 204 || status === 304) outgoing.endWithoutBody();
-      else if (isHead) outgoing.endWithoutBody(isWhole(body) ? Buffer.byteLength(body) : undefined);
+      // Given the length itself, `endWithoutBody` leaves the connection unable to take another request.
+      if (isHead && isWhole(body)) outgoing.writeHeader('content-length', `${Buffer.byteLength(body)}`);
+      if (isHead || status === 204 || status === 304) outgoing.endWithoutBody();
       else if (isWhole(body)) outgoing.end(body);
       else this.stream(body).catch(() => this.isAborted || outgoing.close());
     });
