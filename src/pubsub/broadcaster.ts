@@ -45,7 +45,6 @@ export class Broadcaster {
   private usedCredit = 0;
   private readonly arena: Arena;
   private readonly name = new Stretch();
-  private readonly payload = new Stretch();
   private isShard = false;
   private isNamed = false;
   private readonly targets: ToHub[] = [];
@@ -86,29 +85,27 @@ export class Broadcaster {
     }
     this.relay?.aim(this.remote, region.bytes, start, end, isShard);
     if (this.targetCount + this.remote.peerCount === 0) return;
-    this.rest(this.name, region, start, end);
+    const offset = this.rest(region, start, end);
+    this.name.set(this.arena.allocated, offset, end - start);
     this.isShard = isShard;
     this.isNamed = false;
   }
 
   send(region: Region, start: number, end: number): Batch {
-    const { batch, payload, remote } = this;
+    const { batch, arena, remote } = this;
     const index = batch.counts.push(0) - 1;
     const cost = MESSAGE_COST + (this.targetCount + remote.peerCount > 0 ? this.name.sizeBytes + end - start : 0);
     batch.cost += cost;
     this.usedCredit += cost;
-    if (remote.peerCount > 0) {
-      this.relay?.outbound.send(remote, batch, region, start, end);
-      this.hub.totals[Total.pubsubToBrokers] += remote.peerCount;
-    }
+    if (remote.peerCount > 0) this.sendToBrokers(batch, region, start, end);
     if (this.targetCount === 0) return batch;
-    this.rest(payload, region, start, end);
+    const offset = this.rest(region, start, end);
     for (let i = 0; i < this.targetCount; i++) {
       const port = this.targets[i];
       const isNewRecord = port.continueBatch(batch);
       if (isNewRecord) batch.waitCount++;
       if (isNewRecord || !this.isNamed) port.channel(this.name, this.isShard, index);
-      port.payload(payload.region, payload.start, payload.sizeBytes);
+      port.payload(arena.allocated, offset, end - start);
     }
     this.isNamed = true;
     return batch;
@@ -138,15 +135,20 @@ export class Broadcaster {
     return this.open;
   }
 
-  /** Points `stretch` at the bytes in the arena, copied if need be. An empty one takes room, to lie inside a slab. */
-  private rest(stretch: Stretch, region: Region, start: number, end: number): void {
+  private sendToBrokers(batch: Batch, region: Region, start: number, end: number): void {
+    this.relay?.outbound.send(this.remote, batch, region, start, end);
+    this.hub.totals[Total.pubsubToBrokers] += this.remote.peerCount;
+  }
+
+  /**
+   * Returns the offset of the bytes in `arena.allocated`, copied unless they are in a slab already. Even an empty
+   * stretch takes room, so that it lies inside a slab.
+   */
+  private rest(region: Region, start: number, end: number): number {
     const { arena } = this;
-    if (region === arena.region && end > start) {
-      stretch.set(region, start, end - start);
-      return;
-    }
+    if (region === arena.region && region === arena.allocated && end > start) return start;
     const offset = arena.allocate(Math.max(1, end - start));
     copy(region, start, end - start, arena.allocated, offset);
-    stretch.set(arena.allocated, offset, end - start);
+    return offset;
   }
 }

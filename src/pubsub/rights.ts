@@ -26,6 +26,7 @@ export class Rights {
   static readonly NONE = new Rights(undefined);
   /** True if no message need be looked at on its way to this user. */
   readonly seesAll: boolean;
+  readonly writesAll: boolean;
   private readonly writable: boolean | Verdicts;
   private readonly readable: boolean | Verdicts;
   private judgedStamp = -1;
@@ -34,6 +35,7 @@ export class Rights {
   constructor(readonly grant: Grant | undefined) {
     this.writable = channelsOf(grant, 'write');
     this.readable = channelsOf(grant, 'read');
+    this.writesAll = this.writable === true;
     this.seesAll = this.readable === true && grant?.vhost.permissions.get(grant.user.name)?.read === '.*';
   }
 

@@ -132,28 +132,15 @@ export class Client implements Member, RequestSink, Subscriber {
   request(request: Request): boolean {
     if (this.closesAtMs !== undefined) return true;
     if (this.isBusy || (this.output.writer.isBackedUp && this.mustReadFirst())) return false;
-    if (this.isSubscribing && !changesSubscriptions(request)) return false;
-    if (this.session.identity.rights.grant?.isSpent) return this.yieldTurn();
     const kind = publishKindOf(request);
-    if (kind !== undefined && this.session.mayPipeline(request, kind)) {
+    if (kind !== undefined && !this.isSubscribing && this.session.mayPipeline(request, kind)) {
       if (!this.publishing.admits(request, kind === 'spublish', this.isFinishing)) return false;
       this.isFinishing = false;
       this.session.muting.startPublish();
       this.publishing.publish(request, kind === 'spublish');
       return true;
     }
-    if (this.session.takesSkip(request)) return true;
-    this.publishing.seal();
-    if (!this.publishing.isIdle) return false;
-    if (this.commandsLeft-- === 0) return this.yieldTurn();
-    this.isFinishing = false;
-    if (this.worker.hub.relay !== undefined && changesSubscriptions(request)) {
-      this.isSubscribing = true;
-      this.output.holdAll();
-    }
-    const task = this.session.run(request.toWords());
-    if (task !== undefined) this.wait(task);
-    return true;
+    return this.runAlone(request);
   }
 
   detach(): void {
@@ -270,6 +257,26 @@ export class Client implements Member, RequestSink, Subscriber {
     });
   }
 
+  /** Returns false if the command has to wait. */
+  private runAlone(request: Request): boolean {
+    if (this.isSubscribing && !changesSubscriptions(request)) return false;
+    if (this.session.takesSkip(request)) return true;
+    this.publishing.seal();
+    if (!this.publishing.isIdle) return false;
+    if (this.commandsLeft-- === 0 || this.session.identity.rights.grant?.isSpent) {
+      this.retrySoon();
+      return false;
+    }
+    this.isFinishing = false;
+    if (this.worker.hub.relay !== undefined && changesSubscriptions(request)) {
+      this.isSubscribing = true;
+      this.output.holdAll();
+    }
+    const task = this.session.run(request.toWords());
+    if (task !== undefined) this.wait(task);
+    return true;
+  }
+
   private async finish(): Promise<void> {
     this.session.identity.logOut();
     await this.publishing.close();
@@ -289,11 +296,6 @@ export class Client implements Member, RequestSink, Subscriber {
   /** Stalled clients are retried early in a turn, so this takes a further one. */
   private retrySoon(): void {
     queueMicrotask(this.worker.switchboard.requestTurn);
-  }
-
-  private yieldTurn(): false {
-    this.retrySoon();
-    return false;
   }
 
   private mayReadOn(): boolean {

@@ -60,8 +60,9 @@ function report(session: Session): ConnectionReport {
 }
 
 /** Those that have logged in. */
-export const redisConnections = (server: RespServer, scope: Scope): ConnectionReport[] =>
-  select(server, scope).map(report);
+export function* redisConnections(server: RespServer, scope: Scope): Generator<ConnectionReport> {
+  for (const session of select(server, scope)) yield report(session);
+}
 
 export function closeRedisConnections(server: RespServer, scope: Scope, reason: string): number {
   const sessions = select(server, scope);

@@ -60,16 +60,8 @@ export class Publishing {
       this.aimedBytes = sizeBytes;
       this.wasShard = isShard;
     }
-    if (!this.isBridged || isShard) {
-      this.broadcaster.send(region, request.startOf(2), request.endOf(2));
-      return;
-    }
-    this.toQueues ??= new ToQueues(this.worker, this.worker.toSubscribers);
-    const channel = region.slice(start, start + sizeBytes);
-    this.toQueues.publish(this.broadcaster.batch, channel, region, request.startOf(2), request.endOf(2));
-    // Subscribers are sent the copy that the queues got.
-    const { body } = this.toQueues.injector;
-    this.broadcaster.send(body.region, body.start, body.start + body.sizeBytes);
+    if (this.isBridged && !isShard) this.sendWithQueues(request);
+    else this.broadcaster.send(region, request.startOf(2), request.endOf(2));
   }
 
   /** Ends a burst of publishes. */
@@ -82,6 +74,16 @@ export class Publishing {
 
   async close(): Promise<void> {
     await this.toQueues?.injector.publisher.close();
+  }
+
+  /** Subscribers are sent the copy that the queues got. */
+  private sendWithQueues(request: Request): void {
+    const { region } = request;
+    this.toQueues ??= new ToQueues(this.worker, this.worker.toSubscribers);
+    const channel = region.slice(request.startOf(1), request.endOf(1));
+    this.toQueues.publish(this.broadcaster.batch, channel, region, request.startOf(2), request.endOf(2));
+    const { body } = this.toQueues.injector;
+    this.broadcaster.send(body.region, body.start, body.start + body.sizeBytes);
   }
 
   private mayStore(sizeBytes: number): boolean {

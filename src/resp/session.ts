@@ -95,15 +95,8 @@ export class Session {
   mayPipeline(request: Request, kind: 'publish' | 'spublish'): boolean {
     if (this.transaction !== undefined) return false;
     this.lastCommand = kind;
-    const { bytes } = request.region;
-    const start = request.startOf(1);
-    const end = request.endOf(1);
-    if (!this.identity.rights.mayPublish(bytes, start, end)) return false;
-    if (kind === 'spublish' && !this.worker.hub.cluster.map.ownsChannel(bytes, start, end)) return false;
-    if (!this.isSubscribed) return true;
-    const matched: Topic[] = [];
-    this.worker.hub.topics.match(bytes, start, end, kind === 'spublish', matched);
-    return this.protocol === 3 && !matched.some((topic) => topic.subscribers.has(this.client));
+    const needsNoCheck = kind === 'publish' && this.identity.rights.writesAll && !this.isSubscribed;
+    return needsNoCheck || this.mayPipelineTo(request, kind);
   }
 
   /** Takes a CLIENT REPLY SKIP, which has no reply and so need not wait for the publishes before it. */
@@ -148,6 +141,19 @@ export class Session {
 
   reply(reply: Reply): void {
     this.client.send(this.muting.isMuted ? pushesOf(reply) : reply, this.protocol);
+  }
+
+  private mayPipelineTo(request: Request, kind: 'publish' | 'spublish'): boolean {
+    const { rights } = this.identity;
+    const { bytes } = request.region;
+    const start = request.startOf(1);
+    const end = request.endOf(1);
+    if (rights.grant?.isSpent || !rights.mayPublish(bytes, start, end)) return false;
+    if (kind === 'spublish' && !this.worker.hub.cluster.map.ownsChannel(bytes, start, end)) return false;
+    if (!this.isSubscribed) return true;
+    const matched: Topic[] = [];
+    this.worker.hub.topics.match(bytes, start, end, kind === 'spublish', matched);
+    return this.protocol === 3 && !matched.some((topic) => topic.subscribers.has(this.client));
   }
 
   private dispatch(words: string[]): Reply | Promise<Reply> {

@@ -201,7 +201,18 @@ test('in a ring, messages come once, go round a cut link, and find subscribers a
   await expectDelivery((text) => withoutRedis.publish('amq.pubsub', 'news', Buffer.from(text)));
   await net.cut('a', 'b');
   await fromRedis('PUBLISH', 'news');
-  await a.kill();
+  const publishedCount = (await scrape(a)).leveret_pubsub_published_total;
+  // A publisher that waits for a silent link does not keep its broker from stopping.
+  net.link('c', 'a').blackHole();
+  (await rawClient(a)).write(
+    publishes(
+      'news',
+      range(20).map(() => ''.padEnd(MiB)),
+    ),
+  );
+  await expect.poll(async () => (await scrape(a)).leveret_pubsub_published_total).toBeGreaterThan(publishedCount + 16);
+  expect(await a.stop()).toBe(0);
+  net.link('c', 'a').heal();
   await a.restart();
   await fromRedis('PUBLISH', 'news');
 });

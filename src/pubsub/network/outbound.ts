@@ -3,7 +3,7 @@ import type { Clock, Timer } from '../../queue/clock.ts';
 import type { Region } from '../../shared-memory/region.ts';
 import type { Batch } from '../broadcaster.ts';
 import type { Stretch } from '../records.ts';
-import type { Peer } from './peer.ts';
+import type { HeldPost, Peer } from './peer.ts';
 import { BundleWriter, type Piece, PostType } from './posts.ts';
 
 /** What all workers together may have on the way to one broker. */
@@ -32,6 +32,10 @@ export class Aim {
 
 const areEqual = (a: number[], b: number[]): boolean => a.length === b.length && a.every((value, i) => value === b[i]);
 
+function release(batches: readonly Batch[]): void {
+  for (const batch of batches) batch.release();
+}
+
 /**
  * Sends one worker's messages to other brokers, a turn's worth at a time. A batch is held until its messages have been
  * posted, and posts wait for receipts, so a slow link slows those who publish across it and no backlog grows.
@@ -41,7 +45,6 @@ export class Outbound {
   private readonly windowBytes: number;
   private latestAim: Aim | undefined;
   private addressees: Peer[] = [];
-  private batches: Batch[] = [];
   private serial = 0;
   private readonly blocked = new Set<Peer>();
   private timer: Timer | undefined;
@@ -56,7 +59,7 @@ export class Outbound {
   }
 
   send(aim: Aim, batch: Batch, region: Region, start: number, end: number): void {
-    const { bundle, batches } = this;
+    const { bundle } = this;
     const from = bundle.at;
     if (aim !== this.latestAim || !aim.isNamed) {
       const { name } = aim;
@@ -66,43 +69,39 @@ export class Outbound {
     }
     bundle.payload(region, start, end);
     for (let i = 0; i < aim.peerCount; i++) {
-      const { ranges } = aim.peers[i];
+      const { ranges, batches } = aim.peers[i];
       if (ranges.length === 0) this.addressees.push(aim.peers[i]);
       if (ranges.length > 0 && ranges[ranges.length - 1] === from) ranges[ranges.length - 1] = bundle.at;
       else ranges.push(from, bundle.at);
+      if (batches.length > 0 && batches[batches.length - 1] === batch) continue;
+      batch.waitCount++;
+      batches.push(batch);
     }
-    if (batches.length > 0 && batches[batches.length - 1] === batch) return;
-    batch.waitCount++;
-    batches.push(batch);
   }
 
   /** Brokers that get the same messages share their posts, which then cross each link once. */
   seal(): void {
-    const { batches, bundle } = this;
-    if (batches.length === 0) return;
-    let waitCount = 1;
-    const done = (): void => {
-      if (--waitCount === 0) for (const batch of batches) batch.release();
-    };
-    while (this.addressees.length > 0) {
-      const { ranges } = this.addressees[0];
-      const group = this.addressees.filter((peer) => areEqual(peer.ranges, ranges));
+    const { addressees, bundle } = this;
+    if (addressees.length === 0) return;
+    for (const { ranges } of addressees) {
+      if (ranges.length === 0) continue;
+      const group = addressees.filter((peer) => areEqual(peer.ranges, ranges));
       for (const peer of group) peer.ranges = [];
-      this.addressees = this.addressees.filter((peer) => peer.ranges.length > 0);
-      for (const post of this.cut(bundle.extract(ranges))) waitCount += this.offer(group, post, done);
+      for (const post of this.cut(bundle.extract(ranges))) this.offer(group, post);
     }
     bundle.clear();
     this.latestAim = undefined;
-    this.batches = [];
-    done();
+    this.addressees = [];
+    // Last, since a publisher that is let go on may send again at once.
+    release(addressees.flatMap((peer) => this.takeSent(peer)));
   }
 
   receipt(peer: Peer, sentBytes: number): void {
     peer.receiptedBytes = Math.max(peer.receiptedBytes, sentBytes);
     while (peer.held.length > 0 && this.hasRoom(peer)) {
-      const [{ post, done }] = peer.held.splice(0, 1);
+      const { post, batches } = peer.held.shift() as HeldPost;
       this.post([peer], post);
-      done();
+      release(batches);
     }
     if (peer.held.length === 0) this.blocked.delete(peer);
   }
@@ -111,7 +110,7 @@ export class Outbound {
   abandon(peer: Peer): void {
     peer.receiptedBytes = peer.sentBytes;
     this.blocked.delete(peer);
-    for (const { done } of peer.held.splice(0)) done();
+    for (const { batches } of peer.held.splice(0)) release(batches);
   }
 
   /** A stopping broker waits for no other. */
@@ -128,22 +127,28 @@ export class Outbound {
     }
   }
 
-  /** Returns for how many of the peers the post is held. */
-  private offer(peers: Peer[], post: Buffer, done: () => void): number {
+  private offer(peers: Peer[], post: Buffer): void {
     const ready: Peer[] = [];
-    let heldCount = 0;
     for (const peer of peers) {
       if (!peer.isInTouch) continue;
       if (peer.held.length === 0 && this.hasRoom(peer)) ready.push(peer);
       else if (!this.isStopped) {
-        peer.held.push({ post, done });
-        heldCount++;
+        peer.held.push({ post, batches: [] });
         this.blocked.add(peer);
         this.timer ??= this.clock.setTimer(ASK_AGAIN_MS, this.askAgain);
       }
     }
     if (ready.length > 0) this.post(ready, post);
-    return heldCount;
+  }
+
+  /** The peer's batches of this bundle, unless they have to wait for its last held post. */
+  private takeSent(peer: Peer): Batch[] {
+    const { batches } = peer;
+    const last = peer.held.at(-1);
+    peer.batches = [];
+    if (last === undefined) return batches;
+    last.batches = last.batches.concat(batches);
+    return [];
   }
 
   private hasRoom(peer: Peer): boolean {

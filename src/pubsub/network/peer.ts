@@ -1,11 +1,12 @@
 import type { Broker } from '../../catalog/network/map.ts';
+import type { Batch } from '../broadcaster.ts';
 import { Demand } from './demand.ts';
 
 /** A post that waits for room in a peer's window. */
 export interface HeldPost {
   readonly post: Buffer;
-  /** Called when it has been sent, or never will be. */
-  readonly done: () => void;
+  /** Those that wait until it has been sent, or never will be. */
+  batches: readonly Batch[];
 }
 
 /** One worker's dealings with another broker. */
@@ -13,6 +14,8 @@ export class Peer {
   readonly demand = new Demand();
   /** Its part of the open bundle, as starts and ends in turn. */
   ranges: number[] = [];
+  /** The batches that those messages belong to. */
+  batches: Batch[] = [];
   readonly held: HeldPost[] = [];
   /** Bytes of messages: posted to it, covered by a request for a receipt, and covered by a receipt. */
   sentBytes = 0;
