@@ -36,10 +36,15 @@ export class Caller {
     return vhost.permissions.has(this.name);
   }
 
-  /** By name. */
+  /** By name: those whose figures it may see. */
   visibleVhosts(): Vhost[] {
     const vhosts = [...this.catalog.vhosts.values()].filter((vhost) => this.isMonitor || this.isMember(vhost));
     return vhosts.sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  /** By name: those whose queues, exchanges and policies it may see. */
+  openVhosts(): Vhost[] {
+    return this.visibleVhosts().filter((vhost) => this.isAdministrator || this.isMember(vhost));
   }
 
   /** Throws a 401. A vhost that does not exist is left for the route to report. */
@@ -50,7 +55,7 @@ export class Caller {
     const isOutsider = vhost !== undefined && !this.isMember(vhost);
     if (rule === 'administrator' && !this.isAdministrator) throw notAuthorised('Not administrator user');
     if (rule === 'monitoring' && !this.isMonitor) throw notAuthorised('Not monitor user');
-    if (isOutsider && (rule === 'member' || (rule === 'viewer' && !this.isMonitor)))
+    if (isOutsider && (rule === 'member' || (rule === 'viewer' && !this.isAdministrator)))
       throw notAuthorised('User not authorised to access virtual host');
     if (rule === 'policymaker' && !this.isAdministrator && (isOutsider || !this.user.hasTag('policymaker')))
       throw notAuthorised('User not authorised to access object');

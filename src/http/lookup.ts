@@ -24,7 +24,7 @@ export const neededVhost = ({ services, params }: Call): Vhost =>
 
 /** The path's vhost or, if it names none, all that the caller may see. */
 export const vhostsOf = (call: Call): Vhost[] =>
-  call.params.vhost === undefined ? call.caller.visibleVhosts() : [vhostOf(call)];
+  call.params.vhost === undefined ? call.caller.openVhosts() : [vhostOf(call)];
 
 /** Keeps what is in the vhosts of the call. */
 export function within<T>(call: Call, items: T[], vhostName: (item: T) => string): T[] {

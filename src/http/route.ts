@@ -5,7 +5,7 @@ import type { Services } from './services.ts';
 /**
  * Who may call a route, as RabbitMQ has it. Each needs at least the `management` tag.
  * - `management`: no more. A listing then shows only what the caller may see.
- * - `viewer`: permissions in the path's vhost, or the `monitoring` tag.
+ * - `viewer`: permissions in the path's vhost, or the `administrator` tag.
  * - `member`: permissions in the path's vhost, whatever the tags.
  * - `policymaker`: that tag and permissions in the path's vhost, or the `administrator` tag.
  * - `monitoring`, `administrator`: that tag.

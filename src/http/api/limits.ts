@@ -27,7 +27,10 @@ function listUserLimits(call: Call) {
 
 export const limitRoutes = [
   route('GET', '/vhost-limits', 'management', (call) => list(call.query, vhostLimitsOf(call))),
-  route('GET', '/vhost-limits/:vhost', 'viewer', (call) => list(call.query, vhostLimitsOf(call))),
+  route('GET', '/vhost-limits/:vhost', 'management', (call) => {
+    if (!call.caller.isMonitor) call.caller.check('viewer', call.params.vhost);
+    return list(call.query, vhostLimitsOf(call));
+  }),
   route('GET', '/user-limits', 'management', listUserLimits),
   route('GET', '/user-limits/:user', 'management', listUserLimits),
   ...(['PUT', 'DELETE'] as const).flatMap((method) => [

@@ -1,7 +1,9 @@
+import { cleanName } from '../../amqp/session.ts';
 import { NO_OWNER } from '../../catalog/definitions.ts';
 import type { QueueEntry } from '../../catalog/entities.ts';
 import { encodedTableToJson } from '../../codec/table-json.ts';
 import type { QueueFigures } from '../../insight/figures.ts';
+import { badRequest } from '../errors.ts';
 import { Fields, queryFields } from '../fields.ts';
 import { list, show, type View } from '../listing.ts';
 import { inOrder, neededVhost, queueOf, vhostOf, vhostsOf } from '../lookup.ts';
@@ -85,10 +87,12 @@ async function showQueue(call: Call) {
 async function declareQueue(call: Call) {
   const vhost = neededVhost(call);
   const fields = Fields.parse(call.body);
-  const isNew = !vhost.queues.has(call.params.name);
+  const queue = cleanName(call.params.name);
+  if (queue === '') throw badRequest('a queue needs a name');
+  const isNew = !vhost.queues.has(queue);
   await call.services.dispatcher.run(call, vhost, {
     name: 'queue.declare',
-    queue: call.params.name,
+    queue,
     passive: false,
     durable: fields.flag('durable'),
     exclusive: false,

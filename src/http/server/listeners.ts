@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { METRICS_MAX_CONNECTIONS } from '../../config/connection-limit.ts';
 import type { Ports, Settings } from '../../config/settings.ts';
 import type { Log } from '../../transport/context.ts';
 import type { TlsOptions } from '../../transport/tls-files.ts';
@@ -91,6 +92,7 @@ export class Listeners {
     const options = {
       host: settings.bind,
       port: settings[`${listener}Port`],
+      maxConnections: listener === 'http' ? settings.httpMaxConnections : METRICS_MAX_CONNECTIONS,
       maxBodyBytes: () => settings.httpMaxBodyBytes,
     };
     const handler: Handler = async (request) => {
