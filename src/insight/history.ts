@@ -1,3 +1,4 @@
+import { isHiddenQueue } from '../catalog/definitions.ts';
 import type { QueueEntry } from '../catalog/entities.ts';
 import type { Figures, Flows, Levels, Totals } from './figures.ts';
 import { SAMPLE_MS } from './rates.ts';
@@ -87,7 +88,7 @@ export class History {
     for (const queue of followed.keys()) if (queues.get(queue.handle) !== queue) followed.delete(queue);
     for (const queue of queues.values()) {
       if (followed.size >= MAX_FOLLOWED_QUEUES) break;
-      if (!followed.has(queue)) followed.set(queue, new Series(QUEUE_TIERS));
+      if (!followed.has(queue) && !isHiddenQueue(queue.definition)) followed.set(queue, new Series(QUEUE_TIERS));
     }
     for (const [queue, series] of followed) series.add(this.sampleOf(queue));
   }

@@ -4,6 +4,7 @@ import { AmqpError } from '../../codec/errors.ts';
 import type { Partition } from '../../queue/partition.ts';
 import type { Queue } from '../../queue/queue.ts';
 import { Wait } from '../../queue/wire/to-partition.ts';
+import { DamageError } from '../../storage/batch.ts';
 import type { WorkerContext } from '../../transport/context.ts';
 
 const PAUSE_MS = 1;
@@ -60,16 +61,14 @@ export class Errand {
     await this.worker.switchboard.flush([this.worker.switchboard.portOf(this.queue.entry)], Wait.LOG_IF_POSSIBLE);
   }
 
-  /** A damaged message stops the queue, as it would if a consumer had come to it. */
+  /** A damaged message ends the errand. The queue goes on until it comes to that message itself. */
   async run<T>(work: (errand: Errand) => Promise<T>): Promise<T> {
     this.check();
     try {
       return await work(this);
     } catch (error) {
-      if (error instanceof AmqpError) throw error;
-      this.partition.stopIfDamaged(this.queue, error);
-      this.check();
-      throw error;
+      if (!(error instanceof DamageError)) throw error;
+      throw new AmqpError('PRECONDITION_FAILED', `${error.message}: run leveret store repair`);
     } finally {
       this.worker.switchboard.requestTurn();
     }

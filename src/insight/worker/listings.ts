@@ -176,6 +176,9 @@ export function* list(
     if (!isWithin(connection, scope)) yield;
     else if (kind === 'connections') yield reportConnection(connection, worker);
     else if (kind === 'closings') {
+      const { worker: context, client } = connection.session;
+      const fields = { connection: connectionNameOf(connection.endpoints), user: client.user, reason: closeReason };
+      context.log('info', fields, 'connection closed through the API');
       connection.fail(new AmqpError('CONNECTION_FORCED', closeReason), 0);
       yield 1;
     } else {
