@@ -2,8 +2,11 @@
  * Users' regular expressions, run by RE2 in time linear in the text. RE2 has no look-ahead, but the two ways in which
  * RabbitMQ's users write "all but" come down to several plain expressions.
  */
-import { RE2JS, RE2JSException } from 're2js';
+import { createRequire } from 'node:module';
 import { AmqpError } from '../codec/errors.ts';
+
+/** Loaded on first use: it takes 4 MB in each thread, and `.*` does without it. */
+const re2 = (): typeof import('re2js') => createRequire(import.meta.url)('re2js');
 
 const MAX_SOURCE_LENGTH = 8192;
 /**
@@ -93,19 +96,21 @@ export function compilePattern(source: string, what: string): Pattern {
   if (source.length > MAX_SOURCE_LENGTH) throw refusal(`is longer than ${MAX_SOURCE_LENGTH} characters`);
   if (!(costOf(source) <= Cost.MOST)) throw refusal(`'${source}' is too complex: use fewer or shorter repetitions`);
   const compile = ([plain, isWanted]: Condition): Pattern => {
-    const expression = RE2JS.compile(plain);
+    const expression = re2().RE2JS.compile(plain);
     return (text) => expression.test(text) === isWanted;
   };
   try {
     const branches = branchesOf(source).map((conditions) => conditions.map(compile));
     return (text) => branches.some((conditions) => conditions.every((holds) => holds(text)));
   } catch (error) {
-    if (!(error instanceof RE2JSException)) throw error;
+    if (!(error instanceof re2().RE2JSException)) throw error;
     const advice = /\(\?<?[!=]/.test(source) ? '; a look-ahead works only straight after the opening ^' : '';
     throw refusal(`'${source}' is not a supported regular expression (${error.message})${advice}`);
   }
 }
 
+const quote = (text: string): string => text.replace(/[\\.+*?()|[\]{}^$-]/g, '\\$&');
+
 /** Fills in a topic permission's variables. Their values match only themselves. */
 export const expandVariables = (source: string, username: string, vhost: string): string =>
-  source.replace(/\{(username|vhost)\}/g, (_, name) => RE2JS.quote(name === 'vhost' ? vhost : username));
+  source.replace(/\{(username|vhost)\}/g, (_, name) => quote(name === 'vhost' ? vhost : username));

@@ -7,8 +7,8 @@ import type { Grant } from './grant.ts';
 
 /** Addresses remembered for one channel. */
 const MAX_REMEMBERED = 256;
-/** A message cannot be left half checked for a later turn, so there is a limit to what its CC and BCC may cost. */
-const MAX_COPY_KEYS_MS = 250;
+/** Neither a message's CC and BCC nor the frames that a channel has kept can wait for a later turn, so they have a limit. */
+const MAX_TURN_MS = 250;
 const MAX_KEY_BYTES = 255;
 
 /** Checks one channel's publishes. A user who may write everything pays two comparisons for it. */
@@ -48,16 +48,16 @@ export class PublishGuard {
         this.open = exchange;
         return;
       }
-      grant.checkTopic('write', exchange, head.bytes.toString('utf8', keyStart, addressEnd));
+      this.checkKey(exchange, head.bytes.subarray(keyStart, addressEnd));
       if (this.passed === undefined || this.passed.size >= MAX_REMEMBERED) this.passed = new ByteMap();
       this.passed.set(head.bytes, addressStart, addressEnd, exchange);
     }
-    if (copyKeys === undefined) return;
-    const deadlineMs = grant.spentMs + MAX_COPY_KEYS_MS;
-    for (const key of copyKeys) {
-      if (grant.spentMs > deadlineMs || key.length > MAX_KEY_BYTES)
-        throw new AmqpError('PRECONDITION_FAILED', 'CC and BCC are too long to check against topic permissions');
-      grant.checkTopic('write', exchange, key.toString());
-    }
+    if (copyKeys !== undefined) for (const key of copyKeys) this.checkKey(exchange, key);
+  }
+
+  private checkKey(exchange: Exchange, key: Buffer): void {
+    if (this.grant.spentMs > MAX_TURN_MS || key.length > MAX_KEY_BYTES)
+      throw new AmqpError('PRECONDITION_FAILED', 'routing keys take too long to check against topic permissions');
+    this.grant.checkTopic('write', exchange, key.toString());
   }
 }

@@ -49,7 +49,8 @@ describe('over HTTP,', () => {
       const texts = await Promise.all(listings.map(async (path) => JSON.stringify(await caller.get([path]))));
       return listings.filter((_, index) => texts[index].includes(word));
     };
-    expect(await mentions('monitoring outsider', vhost)).toEqual(listings.slice(0, -1));
+    expect(await mentions('administrator outsider', vhost)).toEqual(listings.slice(0, -1));
+    expect(await mentions('monitoring outsider', vhost)).toEqual(['vhosts', 'connections', 'channels']);
     expect(await mentions('management outsider', vhost)).toEqual([]);
     expect(await mentions('management member', user)).toEqual([]);
   });

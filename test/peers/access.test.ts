@@ -6,8 +6,9 @@ import { KINDS, ROWS, setScene, surprisesFor } from '../access/route-table.ts';
 import { startRabbitMq } from '../support/rabbitmq.ts';
 
 const LEVERETS_OWN = /session|unacked|delayed|redrive|messages|workers|network|pubsub/;
-/** RabbitMQ opens these to any user, and shows anyone with the management tag another's limits. */
-const STRICTER_HERE = /version|is-in-service|below-node-connection-limit|ready-to-serve-clients|GET \/user-limits\//;
+/** RabbitMQ opens these to more users. */
+const STRICTER_HERE =
+  /version|is-in-service|below-node-connection-limit|ready-to-serve-clients|GET \/user-limits\/|PUT \/global-parameters/;
 const SHARED_ROWS = ROWS.filter(({ route }) => !LEVERETS_OWN.test(route) && !STRICTER_HERE.test(route));
 
 const rabbitmq = await startRabbitMq({ plugins: ['management'] });
