@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { addConfigCommands } from './config.ts';
 import { addHealthCommand } from './health.ts';
 import { addBindingCommands } from './manage/bindings.ts';
+import { addClusterCommands } from './manage/cluster.ts';
 import { examplesHelp, exitOnMisuse } from './manage/command.ts';
 import { addConnectionCommands } from './manage/connections.ts';
 import { addDefinitionCommands } from './manage/definitions.ts';
@@ -36,6 +37,7 @@ const SECTIONS = {
     addPolicyCommands,
     addDefinitionCommands,
     addNetworkCommands,
+    addClusterCommands,
   ],
   'Messages:': [addMessageCommands],
   'Access:': [addVhostCommands, addUserCommands, addPermissionCommands],

@@ -104,5 +104,9 @@ function refusal(route: string, status: number, text: string): ApiError {
   const reason = typeof answer.reason === 'string' ? answer.reason : `HTTP status ${status}`;
   // RabbitMQ's stock reasons say too little.
   if (reason === 'Not_Authorized') return new ApiError(status, 'the user name or the password is wrong', answer);
-  return new ApiError(status, reason === 'Not Found' ? `no such object: ${route.split('?')[0]}` : reason, answer);
+  return new ApiError(
+    status,
+    /^(Not Found|\w+_not_found)$/.test(reason) ? `no such object: ${route.split('?')[0]}` : reason,
+    answer,
+  );
 }

@@ -1,4 +1,5 @@
 /** Words that the command line and the dashboard share. */
+import type { ClusterStatus } from '../cluster/status.ts';
 import type { ImportReport } from '../definitions/report.ts';
 import type { MessageJson, RedriveJson } from '../http/shapes.ts';
 import type { Released } from '../network/status.ts';
@@ -52,3 +53,15 @@ export function describeChanges({ changed }: ImportReport): string {
 
 export const RELEASE_WARNING =
   'Messages that wait for it go to other queues of their names, or are dropped if it had the only one. If it does return, those that it had stored but not confirmed are delivered twice.';
+
+export const FOLLOWER_STATES = { in_sync: 'in sync', copying: 'copying', down: 'down' } as const;
+
+export function clusterWarnings({ blocked, in_sync, min_in_sync, etcd_reachable }: ClusterStatus): string[] {
+  const warnings: string[] = [];
+  if (blocked)
+    warnings.push(
+      `Publishers are blocked: ${in_sync.length} of the ${min_in_sync} nodes that a confirm needs in sync.`,
+    );
+  if (!etcd_reachable) warnings.push('etcd does not answer, so neither the leader nor the in-sync set can change.');
+  return warnings;
+}

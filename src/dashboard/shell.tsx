@@ -1,6 +1,9 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
+import { clusterWarnings } from '../client/describe.ts';
 import type { BrokerNode } from '../client/shapes.ts';
+import type { ClusterStatus } from '../cluster/status.ts';
+import { ClusterPage } from './pages/cluster.tsx';
 import { ConnectionPage, ConnectionsPage } from './pages/connections.tsx';
 import { ExchangePage } from './pages/exchange.tsx';
 import { ExchangesPage } from './pages/exchanges.tsx';
@@ -17,10 +20,16 @@ import { Heading, Notice } from './parts/layout.tsx';
 import { Sidebar } from './sidebar.tsx';
 import { useCell } from './state/cell.ts';
 import { place } from './state/place.ts';
-import { lostAt, usePoll } from './state/poll.ts';
+import { lostAt, type Polled, usePoll } from './state/poll.ts';
 import { has, scope } from './state/session.ts';
 
-function pageAt(section: string, [first, second, tab]: string[], node?: BrokerNode): ComponentChildren {
+/** What the shell asks for on every page, for its banners. */
+interface Vitals {
+  node?: BrokerNode;
+  cluster: Polled<ClusterStatus>;
+}
+
+function pageAt(section: string, [first, second, tab]: string[], { node, cluster }: Vitals): ComponentChildren {
   switch (section) {
     case 'overview':
       return <OverviewPage node={node} />;
@@ -36,6 +45,8 @@ function pageAt(section: string, [first, second, tab]: string[], node?: BrokerNo
       return <PubSubPage />;
     case 'network':
       return <NetworkPage />;
+    case 'cluster':
+      return <ClusterPage cluster={cluster} />;
     case 'policies':
       return <PoliciesPage />;
     case 'vhosts':
@@ -63,6 +74,7 @@ export function Shell() {
   const section = named || 'overview';
   const lost = useCell(lostAt);
   const node = usePoll<BrokerNode[]>(has('monitoring') ? 'nodes' : undefined).data?.[0];
+  const cluster = usePoll<ClusterStatus>(has('monitoring') ? 'cluster' : undefined);
   const main = useRef<HTMLElement>(null);
   const page = JSON.stringify([section, ...rest.slice(0, 2)]);
 
@@ -88,7 +100,8 @@ export function Shell() {
         )}
         {node?.mem_alarm && <Notice>Memory alarm: publishers are blocked until memory is freed.</Notice>}
         {node?.disk_free_alarm && <Notice>Disk alarm: publishers are blocked until there is free space.</Notice>}
-        <Guard key={page}>{pageAt(section, rest, node)}</Guard>
+        {cluster.data && clusterWarnings(cluster.data).map((text) => <Notice key={text}>{text}</Notice>)}
+        <Guard key={page}>{pageAt(section, rest, { node, cluster })}</Guard>
       </main>
       <ActionHost />
     </div>

@@ -15,6 +15,7 @@ const SECTIONS: { id: IconName; title: string; role?: Role }[] = [
   { id: 'connections', title: 'Connections' },
   { id: 'pubsub', title: 'Pub/Sub', role: 'monitoring' },
   { id: 'network', title: 'Network', role: 'monitoring' },
+  { id: 'cluster', title: 'Cluster', role: 'monitoring' },
   { id: 'policies', title: 'Policies' },
   { id: 'users', title: 'Users', role: 'administrator' },
   { id: 'vhosts', title: 'Vhosts', role: 'administrator' },

@@ -1,0 +1,38 @@
+import type { Command } from 'commander';
+import { clusterWarnings, FOLLOWER_STATES } from '../../client/describe.ts';
+import { bytes, duration } from '../../client/format.ts';
+import type { ClusterStatus } from '../../cluster/status.ts';
+import { define, group } from './command.ts';
+import { facts, section } from './output.ts';
+
+function describe(status: ClusterStatus): string[] {
+  return [
+    ...facts({
+      cluster: status.name,
+      leader: `${status.leader}, in epoch ${status.epoch}`,
+      'in sync': `${status.in_sync.join(', ')} (a confirm needs at least ${status.min_in_sync})`,
+    }),
+    ...section('Followers', status.followers, {
+      name: (follower) => follower.name,
+      state: (follower) => FOLLOWER_STATES[follower.state],
+      address: (follower) => follower.address ?? undefined,
+      '>behind': ({ lag_bytes }) => (lag_bytes === null ? undefined : bytes(lag_bytes)),
+      '>waiting': ({ lag_ms }) => (lag_ms === null ? undefined : duration(lag_ms)),
+    }),
+    ...clusterWarnings(status).flatMap((warning) => ['', warning]),
+  ];
+}
+
+export function addClusterCommands(program: Command): void {
+  const cluster = group(program, 'cluster', 'show the leader and its replicas');
+
+  define(cluster, {
+    usage: 'status',
+    summary: "show the leader, the in-sync replicas and each follower's lag",
+    examples: ['leveret cluster --json | jq -r .leader'],
+    async run({ api }) {
+      const status = await api.get<ClusterStatus>('cluster');
+      return { data: status, lines: () => describe(status) };
+    },
+  });
+}
