@@ -24,7 +24,7 @@ export function limitConnections(
   { workers, memoryBudgetBytes }: Pick<Settings, 'workers' | 'memoryBudgetBytes'>,
   { openFiles }: Machine,
 ): Limits {
-  function fit(field: keyof Limits, byDefault: number, files: number): number {
+  function limit(field: keyof Limits, byDefault: number, files: number): number {
     const room = Math.max(1, Math.floor(files));
     const chosen = choices.values[field];
     if (chosen !== undefined && chosen > room) {
@@ -41,7 +41,7 @@ export function limitConnections(
     Math.max(openFiles * HTTP_SHARE, MIN_DEFAULT_HTTP_CONNECTIONS),
     MAX_DEFAULT_HTTP_CONNECTIONS,
   );
-  const httpMaxConnections = fit('httpMaxConnections', httpShare, spare / 2);
+  const httpMaxConnections = limit('httpMaxConnections', httpShare, spare / 2);
   const affordable = Math.min(memoryBudgetBytes / BUDGET_BYTES_PER_CONNECTION, MAX_DEFAULT_CONNECTIONS);
-  return { httpMaxConnections, maxConnections: fit('maxConnections', affordable, spare - httpMaxConnections) };
+  return { httpMaxConnections, maxConnections: limit('maxConnections', affordable, spare - httpMaxConnections) };
 }
