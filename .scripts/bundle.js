@@ -1,30 +1,23 @@
-// Builds what tsc does not: the dashboard, and the package's entry point for test runners that can only require().
-import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
-import { buildSync } from 'esbuild';
+// Joins the modules that tsc has written. Each thread loads its own copy of them, and loading hundreds of files one by
+// one is two fifths of the broker's start-up work. The single modules stay, for the tests and the benchmark.
+import { copyFileSync } from 'node:fs';
+import { build } from 'rolldown';
 
-const { metafile } = buildSync({
-  entryPoints: ['main.tsx', 'index.html', 'icon.svg'].map((name) => `src/dashboard/${name}`),
-  outdir: 'dist/dashboard',
-  bundle: true,
-  minify: true,
-  format: 'esm',
-  target: 'es2022',
-  loader: { '.html': 'copy', '.svg': 'copy' },
-  metafile: true,
-});
+const ENTRIES = ['cli/main', 'node/embedded', 'node/worker', 'node/http-main', 'node/pool-jobs', 'node/pool-passwords'];
 
-// The bundled libraries ask that their licences travel with them.
-const libraries = Object.keys(metafile.inputs).flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []);
-const licences = [...new Set(libraries)].map(
-  (folder) => `${folder.split('node_modules/').at(-1)}\n\n${readFileSync(`${folder}/LICENSE`, 'utf8')}`,
-);
-writeFileSync('dist/dashboard/licenses.txt', licences.join('\n\n'));
-
-buildSync({
-  entryPoints: ['src/index.ts'],
-  outfile: 'dist/src/index.cjs',
-  format: 'cjs',
+await build({
+  input: Object.fromEntries(ENTRIES.map((entry) => [entry, `dist/src/${entry}.js`])),
   platform: 'node',
-  define: { 'import.meta.dirname': '__dirname' },
+  external: (id, importer) => importer !== undefined && /^[^./]|native-bench/.test(id),
+  output: {
+    dir: 'dist/src',
+    // Code finds the threads' entry points, the dashboard and package.json by paths from this folder.
+    chunkFileNames: 'node/chunk-[name].js',
+    // V8 folds a const into the code that uses it, but not a var, which is all that esbuild would leave.
+    topLevelVar: false,
+  },
 });
+
+// For test runners that can only require().
+await build({ input: 'dist/src/index.js', platform: 'node', output: { file: 'dist/src/index.cjs', format: 'cjs' } });
 copyFileSync('dist/src/index.d.ts', 'dist/src/index.d.cts');

@@ -37,7 +37,7 @@ const sources = readJson('tsconfig.json')
   .include.filter((folder) => existsSync(folder))
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
   .filter((path) => /(?<!\.d)\.(c?ts|tsx|css|html|svg)$/.test(path));
-const state = [...sources, 'tsconfig.json', 'package-lock.json']
+const state = [...sources, 'tsconfig.json', 'package-lock.json', '.scripts/bundle.js', '.scripts/bundle-dashboard.js']
   .map((path) => `${path} ${statSync(path).mtimeMs}`)
   .join('\n');
 const isBundled = (source) => source.startsWith(join('src', 'dashboard'));
