@@ -38,3 +38,10 @@ export const origin: z.ZodType<string> = text.transform((value, context) => {
   context.addIssue('write a scheme and a host with no path, such as "https://app.example.com", or "*" for any');
   return z.NEVER;
 });
+
+export const etcdUrl: z.ZodType<string> = text.transform((value, context) => {
+  const url = /^https?:\/\/[^/@]+:\d+\/?$/i.test(value) && URL.canParse(value) ? new URL(value) : undefined;
+  if (url !== undefined) return `${url.protocol}//${url.hostname}:${/(\d+)\/?$/.exec(value)?.[1]}`;
+  context.addIssue('write a scheme, host and port, such as "http://10.0.0.1:2379"; a login goes under [etcd]');
+  return z.NEVER;
+});

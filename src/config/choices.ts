@@ -4,6 +4,8 @@ import { type Field, type Key, keys } from './keys.ts';
 import type { Settings } from './settings.ts';
 
 const HIDDEN = '(hidden)';
+/** A private key pasted in place of its path, or a login in a URL. */
+const MISPLACED_SECRET = /PRIVATE KEY|:\/\/[^/]*@/;
 
 /** What the operator has set, and what is wrong with it. A later choice for a key replaces an earlier one. */
 export class Choices {
@@ -16,8 +18,7 @@ export class Choices {
   readonly warnings: string[] = [];
 
   choose(key: Key, value: unknown, origin: string): void {
-    // A private key may be pasted in place of its path.
-    const isSecret = key.isSecret || (typeof value === 'string' && value.includes('PRIVATE KEY'));
+    const isSecret = key.isSecret || MISPLACED_SECRET.test(JSON.stringify(value) ?? '');
     const { success, data } = this.check(key.schema, value, origin, isSecret);
     if (success) Object.assign(this.values, { [key.field]: data });
     this.origins[key.field] = origin;

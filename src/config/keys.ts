@@ -77,6 +77,23 @@ const KEYS: { readonly [F in Field]: [path: string, schema: z.ZodType<Settings[F
   networkExclude: ['network.exclude', values.list(values.namePattern)],
   networkTls: ['network.tls', values.boolean],
   networkHeartbeatMs: ['network.heartbeat', values.timeoutMs],
+  networkName: ['network.name', values.keyPart],
+  networkEtcdUrls: ['network.etcd', values.list(addresses.etcdUrl)],
+  networkAdvertise: ['network.advertise', addresses.endpoint(1)],
+  clusterName: ['cluster.name', values.keyPart],
+  etcdUrls: ['cluster.etcd', values.list(addresses.etcdUrl)],
+  clusterListen: ['cluster.listen', addresses.endpoint(0)],
+  clusterAdvertise: ['cluster.advertise', addresses.endpoint(1)],
+  clusterSecret: ['cluster.secret', values.secret],
+  minInSync: ['cluster.min_in_sync', values.integer(1, 16)],
+  clusterLeaseMs: ['cluster.lease', values.leaseMs],
+  clusterMaxLagMs: ['cluster.max_lag', values.timeoutMs],
+  clusterTls: ['cluster.tls', values.boolean],
+  etcdUser: ['etcd.user', values.text],
+  etcdPassword: ['etcd.password', values.secret],
+  etcdCaFile: ['etcd.ca', values.path],
+  etcdCertFile: ['etcd.cert', values.path],
+  etcdKeyFile: ['etcd.key', values.path],
 };
 
 export interface Key {

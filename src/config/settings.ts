@@ -110,6 +110,33 @@ export interface Settings {
   readonly networkExclude: readonly string[];
   readonly networkTls: boolean;
   readonly networkHeartbeatMs: number;
+  /** Where the network's brokers find each other. Empty if they do not. */
+  readonly networkEtcdUrls: readonly string[];
+  /** Set if, and only if, there are `networkEtcdUrls`. */
+  readonly networkName: string | undefined;
+  /** What the others are told to link to. If it is not set, that is `networkListen`, which is then no wildcard. */
+  readonly networkAdvertise: Endpoint | undefined;
+
+  /** With a name, the next three are set too. */
+  readonly clusterName: string | undefined;
+  readonly etcdUrls: readonly string[];
+  /** Port 0 picks a free one. */
+  readonly clusterListen: Endpoint | undefined;
+  readonly clusterSecret: string;
+  /** Where the other nodes reach this one. If it is not set, that is `clusterListen`, which is then no wildcard. */
+  readonly clusterAdvertise: Endpoint | undefined;
+  readonly minInSync: number;
+  /** Whole seconds. */
+  readonly clusterLeaseMs: number;
+  readonly clusterMaxLagMs: number;
+  readonly clusterTls: boolean;
+
+  /** These serve the cluster's etcd and the network's alike. */
+  readonly etcdUser: string | undefined;
+  readonly etcdPassword: string | undefined;
+  readonly etcdCaFile: string | undefined;
+  readonly etcdCertFile: string | undefined;
+  readonly etcdKeyFile: string | undefined;
 
   /** In the order of the file. */
   readonly queueSettings: readonly QueueRule[];
@@ -117,6 +144,12 @@ export interface Settings {
 
 export const isNetworked = (settings: Pick<Settings, 'networkListen' | 'networkLinks'>): boolean =>
   settings.networkListen !== undefined || settings.networkLinks.length > 0;
+
+export const isClustered = (settings: Pick<Settings, 'clusterName'>): boolean => settings.clusterName !== undefined;
+
+/** A broker's name in a network. A cluster is one broker, whichever node leads it. */
+export const brokerNameOf = (settings: Pick<Settings, 'clusterName' | 'nodeName'>): string =>
+  settings.clusterName ?? settings.nodeName;
 
 export const servesRedis = (settings: Pick<Settings, 'redisPort' | 'redisTlsPort'>): boolean =>
   settings.redisPort !== undefined || settings.redisTlsPort !== undefined;
@@ -131,4 +164,5 @@ export interface Ports {
   readonly redisTlsPort?: number | undefined;
   readonly websocketPort?: number | undefined;
   readonly networkPort?: number | undefined;
+  readonly clusterPort?: number | undefined;
 }

@@ -94,11 +94,19 @@ export const heartbeatSeconds: z.ZodType<number> = duration(
   `use whole seconds up to "${MAX_HEARTBEAT_SECONDS}s", or 0 for no heartbeats`,
 ).transform((ms) => ms / 1000);
 
+export const leaseMs: z.ZodType<number> = duration(
+  (ms) => ms % 1000 === 0 && ms >= 2000 && ms <= 600_000,
+  'use whole seconds from "2s" to "10m"',
+);
+
 export const text: z.ZodString = z
   .string('write text in quotes')
   .trim()
   .min(1, { error: 'give a value, or leave the key out', abort: true })
   .regex(/^\P{Cc}*$/u, { error: "remove the control character, or use 'single quotes' around a backslash" });
+
+/** A name that goes between the slashes of a key in etcd. */
+export const keyPart: z.ZodType<string> = text.regex(/^[\w.@-]{1,128}$/, 'use up to 128 letters, digits and . _ - @');
 
 export const path: z.ZodType<string> = text
   .refine((path) => !/^(~|\$)/.test(path), 'write the path in full, as ~ and $NAME are not expanded')

@@ -43,6 +43,12 @@ const SAMPLES = Object.fromEntries([
     ],
   ],
   ['networkExclude', ['a.*,b.#', ['a.*', 'b.#']]],
+  ...['networkName', 'clusterName', 'etcdUser'].map((field) => [field, ['x', 'x']]),
+  ...['etcdUrls', 'networkEtcdUrls'].map((field) => [
+    field,
+    ['https://a:443/,http://[::1]:2', ['https://a:443', 'http://[::1]:2']],
+  ]),
+  ...['networkAdvertise', 'clusterListen', 'clusterAdvertise'].map((field) => [field, ['b:7', { host: 'b', port: 7 }]]),
   ['networkTls', ['TRUE', true]],
 ]);
 
@@ -95,7 +101,11 @@ describe('sources', () => {
   });
 
   test.each(keys)('$variable sets $path', ({ variable, field }) => {
-    const needed = `websocket_port = 1\n[tls]\ncert = "c"\nkey = "k"\nca = "a"\n[network]\nsecret = "s"`;
+    const needed = `websocket_port = 1
+      tls = { cert = "c", key = "k", ca = "a" }
+      network = { secret = "s", listen = "a:1", name = "n", advertise = "a:1" }
+      cluster = { secret = "s", listen = "a:2", name = "n", etcd = ["http://a:3"] }
+      etcd = { user = "u", password = "p", cert = "c", key = "k" }`;
     const [text, expected] = SAMPLES[field] ?? [String(defaults[field]), defaults[field]];
     const choices = readSources({ file: fileOf(needed), env: { [variable]: text } });
     expect(settle(choices, machine).settings[field]).toEqual(expected);
@@ -180,6 +190,13 @@ describe('mistakes', () => {
     ['network.links = ["a:1"]', 'a.toml: network.links needs network.secret too'],
     ['network.include = ["orders*"]', 'a wildcard is a whole word'],
     ['network.tls = "maybe"', 'use true or false'],
+    ['cluster.name = "a"', 'needs cluster.etcd and cluster.listen and cluster.secret too'],
+    ['cluster.etcd = ["http://a:1"]', 'needs cluster.name too'],
+    ['cluster.etcd = ["a:2379"]', 'write a scheme, host and port'],
+    ['cluster.listen = "0.0.0.0:5690"', 'needs cluster.advertise too'],
+    ['cluster.name = "a/b"', 'letters, digits'],
+    ['cluster.lease = 4', 'write "4s"'],
+    ['network.name = "a"', 'needs network.etcd too'],
     ['amqp_tls_port = 5671', 'needs tls.cert and tls.key too'],
     ['tls.client_certificates = "required"', 'needs tls.ca too'],
     ['trusted_proxies = ["10.0.0.0/33"]', 'IP addresses or subnets'],
@@ -204,6 +221,7 @@ describe('mistakes', () => {
     '[network]\nsecret = ["hunter2"]',
     '[network]\nsecrte = "hunter2"',
     '[network]\nsecrte = hunter2',
+    'cluster.etcd = ["http://me:hunter2@a:1"]',
     '[network]\nsecret = "hun\nter2hunter2=="',
     '[auth]\ndefault_password = "a"\ndefault_password = "hunter2"',
     'tls.key = "-----BEGIN PRIVATE KEY-----\\nhunter2"',

@@ -52,6 +52,7 @@ export async function startBroker({ workers, config = '', dataDir, args = [], en
     redisTlsPort: undefined as number | undefined,
     websocketPort: undefined as number | undefined,
     networkPort: undefined as number | undefined,
+    clusterPort: undefined as number | undefined,
     url: '',
     httpUrl: '',
     configFile,
