@@ -42,16 +42,7 @@ export async function startNetwork(shape: Shape, options: NetworkOptions = {}) {
 
   async function start(name: string) {
     const { workers, args } = optionsOf(name, options);
-    const broker = await startBroker({ config: configOf(name), workers, args });
-    // A dead broker's port may become another program's, so the proxies forget it.
-    for (const method of ['stop', 'kill'] as const) {
-      const end = broker[method];
-      broker[method] = () => {
-        broker.networkPort = undefined;
-        return end();
-      };
-    }
-    brokers[name] = broker;
+    brokers[name] = forgetsPorts(await startBroker({ config: configOf(name), workers, args }));
   }
 
   const isUp = (name: string, peer: string) =>
@@ -109,6 +100,18 @@ export async function sharedNetwork(shape: Shape, options: NetworkOptions = {}) 
   const network = await startNetwork(shape, options);
   afterAll(() => network.dispose());
   return network;
+}
+
+/** A dead broker's ports may become another program's, so proxies and clients must not go on dialling them. */
+export function forgetsPorts(broker: TestBroker) {
+  for (const method of ['stop', 'kill'] as const) {
+    const end = broker[method];
+    broker[method] = () => {
+      Object.assign(broker, { port: 0, networkPort: undefined, clusterPort: undefined });
+      return end();
+    };
+  }
+  return broker;
 }
 
 function optionsOf(name: string, options: NetworkOptions) {

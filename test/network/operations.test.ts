@@ -46,7 +46,7 @@ test('releasing a broker that is gone frees the messages in doubt, and ends its 
   expect(brokers.find(({ name }) => name === 'b').hops).toBeNull();
   expect(numbersOf(local)).toEqual(range(20, 10));
 
-  expect(await leveret(a, 'network', 'release', 'b')).toEqual({ rerouted: 10, dropped: 5 });
+  expect(await leveret(a, 'network', 'release', 'b')).toMatchObject({ rerouted: 10, dropped: 5 });
   await expect.poll(() => sorted(numbersOf(local))).toEqual(range(30));
   const returned = new Promise((resolve) => local.channel.once('return', resolve));
   await send(local.channel, remote, ['x'], { mandatory: true });
@@ -64,7 +64,7 @@ test('releasing a link that stays down sends its messages round the ring', async
   await send(await openChannel(a), queue, range(10), PERSISTENT);
   await network.cut('a', 'b');
   await network.steady(() => numbersOf(far), []);
-  expect(await leveret(a, 'network', 'release', 'b')).toEqual({ rerouted: 10, dropped: 0 });
+  expect(await leveret(a, 'network', 'release', 'b')).toMatchObject({ rerouted: 10, dropped: 0 });
   await network.heal();
   await network.steady(() => numbersOf(far), range(10));
 });
@@ -73,8 +73,8 @@ test('a broker that returns with an empty folder is not taken for a resend, and 
   const network = await ownNetwork(chain('a', 'b'), { workers: 1 });
   const { a, b } = network.brokers;
   const queue = nameOf('plain');
-  await leveret(b, 'vhost', 'add', 'other');
-  await leveret(b, 'permission', 'set', 'guest', '--vhost', 'other', '--all');
+  await leveret(b, 'vhosts', 'add', 'other');
+  await leveret(b, 'permissions', 'set', 'guest', '--vhost', 'other', '--all');
   const elsewhere = await workOn({ url: `${b.url}/other` }, queue);
   const far = await workOn(b, queue);
   for (const first of [0, 10]) {

@@ -12,6 +12,9 @@ export async function startProxy(targetPort: () => number | undefined) {
   const sockets = new Set<Socket>();
   /** Connections that have lost bytes, and so must never carry more. */
   const holed = new Set<Socket>();
+  /** The start of what each dialer sent. */
+  const greetings = new Map<Socket, { text: string; listener: Socket }>();
+  let shunned: string | undefined;
   let mode: 'open' | 'cut' | 'black hole' = 'open';
   let pace = { delayMs: 0, bytesPerSecond: Number.POSITIVE_INFINITY };
 
@@ -30,6 +33,10 @@ export async function startProxy(targetPort: () => number | undefined) {
     from.on('error', () => {});
     try {
       for await (const chunk of from) {
+        if (direction === 'toListener' && !greetings.has(from)) {
+          greetings.set(from, { text: chunk.toString('latin1', 0, 500), listener: to });
+          proxy.shun(shunned);
+        }
         const waitMs = pace.delayMs + (1000 * chunk.length) / pace.bytesPerSecond;
         if (waitMs > 0) await sleep(waitMs);
         if (holed.has(from)) continue;
@@ -41,6 +48,7 @@ export async function startProxy(targetPort: () => number | undefined) {
       // A reset ends the connection like any other close.
     }
     sockets.delete(from);
+    greetings.delete(from);
     if (!holed.delete(from)) to.destroySoon();
   }
 
@@ -64,6 +72,17 @@ export async function startProxy(targetPort: () => number | undefined) {
         if ((direction ?? leads) === leads) holed.add(socket);
       }
     },
+    /** A black hole for the connections, now and until `heal`, whose first bytes hold this text: a dialer's name. */
+    shun(name: string | undefined) {
+      shunned = name;
+      for (const [dialer, { text, listener }] of greetings) {
+        if (name !== undefined && text.includes(name)) holed.add(dialer).add(listener);
+      }
+    },
+    /** Breaks the connections that went into a black hole. */
+    resetHoled() {
+      for (const socket of holed) socket.destroy();
+    },
     /** Holds each chunk, in both directions. */
     slow({ delayMs = 0, bytesPerSecond = Number.POSITIVE_INFINITY }) {
       pace = { delayMs, bytesPerSecond };
@@ -71,6 +90,7 @@ export async function startProxy(targetPort: () => number | undefined) {
     /** New connections work, at full speed. One that went into a black hole stays there. */
     heal() {
       mode = 'open';
+      shunned = undefined;
       proxy.slow({});
     },
     close() {

@@ -1,9 +1,10 @@
 // The clients of the fault test. Each visit is one connection, which may end in any way at any time.
 import { setTimeout as sleep } from 'node:timers/promises';
-import amqp, { type ConfirmChannel, type ConsumeMessage } from 'amqplib';
+import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import type { Random } from '../../robustness/seeded.ts';
 import type { TestBroker } from '../../support/broker.ts';
 import type { Delivery, Ledger } from './ledger.ts';
+import { visit } from './visit.ts';
 
 export const NAMES = ['a', 'b', 'c'];
 const EXCHANGE = 'amq.fanout';
@@ -22,21 +23,6 @@ export async function declareAll(channel: ConfirmChannel, name: string) {
     await channel.assertQueue(queue, { arguments: SHARED[queue] });
     if (BOUND.includes(queue)) await channel.bindQueue(queue, EXCHANGE, '');
   }
-}
-
-/** Ends when the job does or the broker goes. `dropSocket` ends it without a word. */
-async function visit(broker: TestBroker, job: (channel: ConfirmChannel, dropSocket: () => void) => Promise<void>) {
-  // A dead broker's port may be another program's by now.
-  const connection = broker.networkPort && (await amqp.connect(broker.url, { noDelay: true }).catch(() => undefined));
-  if (!connection) return sleep(50);
-  const closed = new Promise((resolve) => connection.on('error', () => {}).once('close', resolve));
-  const work = async () => {
-    await job(await connection.createConfirmChannel(), () =>
-      connection.connection.stream.destroy(new Error('dropped')),
-    );
-    await connection.close();
-  };
-  await Promise.race([work().catch(() => closed), closed]);
 }
 
 /** Never sends a message twice, so that any double is a broker's. A transient one may be lost, but not doubled. */

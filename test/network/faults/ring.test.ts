@@ -1,16 +1,14 @@
 // `SEEDS=1-50 FAULT_SECONDS=20` runs more. A seed fixes what each actor does, but not how their steps interleave.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { seededRandom } from '../../robustness/seeded.ts';
-import { openChannel, range } from '../../support/client.ts';
+import { openChannel } from '../../support/client.ts';
 import { expectSteady, readyOn, settle } from '../clients.ts';
 import { ownNetwork, ring } from '../fixture.ts';
 import { consume, declareAll, NAMES, now, publish, queuesOf, SHARED } from './actors.ts';
 import { Ledger } from './ledger.ts';
+import { seededStreams, seedsToRun } from './seeds.ts';
 
-const [FIRST_SEED, LAST_SEED = FIRST_SEED] = (process.env.SEEDS ?? '1').split('-').map(Number);
 const DURATION_MS = 1000 * Number(process.env.FAULT_SECONDS ?? 8);
-const SEEDS = range(LAST_SEED - FIRST_SEED + 1, FIRST_SEED);
 
 async function killBrokers({ brokers }, ledger, random, isOver) {
   do {
@@ -60,12 +58,11 @@ async function flap(broker, name, queue, ledger, random, isOver) {
 
 const lastWordsOf = ({ logs }) => JSON.stringify(logs.slice(-3));
 
-test.each(SEEDS)(
+test.each(seedsToRun())(
   'through crashes, bad links and flapping consumers, a ring loses, doubles and strands nothing (seed %i)',
   { timeout: DURATION_MS + 180_000 },
   async (seed) => {
-    let streamCount = 0;
-    const stream = () => seededRandom(seed * 1000 + streamCount++);
+    const stream = seededStreams(seed);
     const shape = ring(...NAMES);
     const config = `queue_settings = [{ match = "#", redistribution_delay = ${stream().pick([0, 100])} }]`;
     const network = await ownNetwork(shape, { config, network: 'heartbeat = "1s"' });
