@@ -13,6 +13,7 @@ import { makeSocketFolder, type SocketFolder } from './socket-folder.ts';
 
 interface Handle {
   readonly fd: number;
+  readStop(): number;
   close(): void;
 }
 
@@ -37,6 +38,9 @@ const { WriteWrap } = (process as unknown as Bindings).binding('stream_wrap');
 
 const handleOf = (socket: net.Socket): Handle | undefined =>
   (socket as unknown as { _handle: Handle | null })._handle ?? undefined;
+
+/** For a socket that has been read here and is to be handed on. Pausing it would let Node read ahead. */
+export const stopReading = (socket: net.Socket): void => void handleOf(socket)?.readStop();
 
 const socketOver = (handle: Handle, options: { onread: net.OnReadOpts; manualStart?: boolean }): net.Socket =>
   new net.Socket({ handle, ...options } as net.SocketConstructorOpts);

@@ -4,7 +4,7 @@ import type { Timer } from '../queue/clock.ts';
 import { type OnRead, type OpenSocket, readBuffer } from './connection-set.ts';
 import type { WorkerContext } from './context.ts';
 import { type Endpoints, endpointsOf, hostAndPort, setEndpoints, unmapped } from './endpoints.ts';
-import type { Listener } from './listeners.ts';
+import type { Port } from './listeners.ts';
 import { type Take, unframed } from './websocket.ts';
 
 export type LobbyContext = Pick<WorkerContext, 'settings' | 'clock' | 'log'>;
@@ -37,7 +37,7 @@ export class Arrival {
   /** `closed` is called if the socket closes before it is handed on. */
   constructor(
     open: OpenSocket,
-    readonly listener: Listener,
+    readonly listener: Port,
     private readonly worker: LobbyContext,
     closed: () => void,
   ) {
@@ -71,13 +71,17 @@ export class Arrival {
     };
   }
 
+  endWait(socket: Socket): void {
+    this.isWaiting = false;
+    this.deadline.cancel();
+    setEndpoints(socket, this.endpoints);
+  }
+
   /** `socket` is the kernel's or the TLS socket over it, and `head` what has been read of the protocol already. */
   handOn(server: Server, socket: Socket, head?: Buffer): void {
     if (socket.destroyed || this.socket.destroyed) return;
-    this.isWaiting = false;
-    this.deadline.cancel();
+    this.endWait(socket);
     this.step = 'WebSocket frames';
-    setEndpoints(socket, this.endpoints);
     server.accept((onread) => {
       const feed = feeding(onread);
       this.take = this.endpoints.isWebSocket ? unframed(socket, feed, (reason) => this.refuse(reason, socket)) : feed;

@@ -41,9 +41,12 @@ const learnt = new WeakMap<Duplex, Endpoints>();
 
 export const unmapped = (address = ''): string => address.replace(/^::ffff:(?=\d+\.)/i, '');
 
+/** The socket that a TLS socket wraps. Any other is its own. */
+export const socketUnder = (socket: Duplex): Duplex => (socket as { _parent?: Duplex | null })._parent ?? socket;
+
 /** Call it when the connection is made: a closed socket no longer has addresses. */
 export function endpointsOf(socket: Duplex): Endpoints {
-  const known = learnt.get(socket);
+  const known = learnt.get(socket) ?? learnt.get(socketUnder(socket));
   if (known !== undefined) return known;
   const { remoteAddress, remotePort = 0, localAddress, localPort = 0 } = socket as Socket;
   return { address: unmapped(remoteAddress), port: remotePort, localAddress: unmapped(localAddress), localPort };

@@ -4,15 +4,15 @@ import type { Socket } from 'node:net';
 import { createServer as createTlsServer, type TLSSocket, type Server as TlsServer } from 'node:tls';
 import { Arrival, type LobbyContext, type Server } from './arrival.ts';
 import type { OpenSocket } from './connection-set.ts';
-import { entranceOf, type Listener } from './listeners.ts';
+import { socketUnder } from './endpoints.ts';
+import { entranceOf, KEEP_ALIVE_MS, type Port } from './listeners.ts';
 import { tlsDetailsOf } from './tls-details.ts';
 import type { TlsOptions } from './tls-files.ts';
 import { answerUpgrade } from './websocket-upgrade.ts';
 
-const KEEP_ALIVE_MS = 60_000;
 const MAX_LOGGED_ORIGIN_CHARS = 200;
 
-const isPlain = (listener: Listener): boolean => listener === 'amqpPort' || listener === 'redisPort';
+const isPlain = (listener: Port): boolean => listener === 'amqpPort' || listener === 'redisPort';
 
 /**
  * Takes a worker's new sockets through the PROXY header, TLS and the WebSocket upgrade, as far as each needs them, and
@@ -56,7 +56,7 @@ export class Lobby {
     else if (!arrival.socket.destroyed) this.begin(arrival);
   }
 
-  private serverOf(listener: Listener): Server {
+  private serverOf(listener: Port): Server {
     return listener === 'redisPort' || listener === 'redisTlsPort' ? this.servers.resp : this.servers.amqp;
   }
 
@@ -74,7 +74,7 @@ export class Lobby {
   }
 
   private arrivalUnder(socket: TLSSocket): Arrival {
-    return this.arrivals.get((socket as unknown as { _parent: Socket })._parent) as Arrival;
+    return this.arrivals.get(socketUnder(socket) as Socket) as Arrival;
   }
 
   private secured(socket: TLSSocket): void {
