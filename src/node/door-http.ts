@@ -1,15 +1,19 @@
 /** The HTTP thread's end of a cluster node's door, which owns the ports and hands their sockets over. */
 import type { Server, Socket } from 'node:net';
-import { Arrival, type LobbyContext } from '../transport/arrival.ts';
+import type { Settings } from '../config/settings.ts';
+import { systemClock } from '../queue/clock.ts';
+import { Arrival } from '../transport/arrival.ts';
+import type { Log } from '../transport/context.ts';
 import { entranceOf } from '../transport/listeners.ts';
 import { receiveSockets } from './socket-handoff.ts';
 
 export type FeedServer = (listener: 'http' | 'metrics', server: Server) => void;
 
 /** The result is called with each server, in place of having it listen. */
-export async function receiveHttpSockets(handoffPath: string, context: LobbyContext): Promise<FeedServer> {
+export async function receiveHttpSockets(handoffPath: string, settings: Settings, log: Log): Promise<FeedServer> {
+  const context = { settings, log, clock: systemClock };
   const ports = new Map<string, { server: Server; sockets: Set<Socket> }>();
-  await receiveSockets(handoffPath, context.settings.workers, (open, label) => {
+  await receiveSockets(handoffPath, settings.workers, (open, label) => {
     const { listener, isProxied } = entranceOf(label);
     const arrival = new Arrival(
       (onread) => open(onread).setNoDelay(true),
