@@ -10,6 +10,7 @@ const MAX_PAGE_SIZE = 500;
 const MAX_COLUMNS = 200;
 /** A longer listing is sent in pieces of this many items. */
 const PIECE_ITEMS = 1024;
+const COMMA = 0x2c;
 const SLICE_MS = 10;
 const SEARCH_LIMIT_MS = 5000;
 
@@ -19,7 +20,7 @@ export interface View<T> {
   /** What `name` searches. */
   name?(item: T): string;
   /** The same as `json`, serialised, where there is a quicker way. */
-  text?(item: T): string;
+  bytes?(item: T): Buffer;
   /** The same as that field of `json`, where there is a quicker way. */
   field?(path: string): ((item: T) => unknown) | undefined;
 }
@@ -119,13 +120,36 @@ function pagingOf(query: URLSearchParams): { page: number; size: number } {
   throw new HttpError(400, 'invalid_pagination_parameters', reason);
 }
 
-async function* pieces<T>(items: readonly T[], textOf: (item: T) => string): AsyncGenerator<string> {
+/** Serialises items, with commas between them and those texts before and after. */
+type Writer<T> = (before: string, items: readonly T[], after: string) => string | Buffer;
+
+function joined(before: string, rows: Buffer[], after: string): Buffer {
+  const commaCount = Math.max(0, rows.length - 1);
+  const all = Buffer.allocUnsafe(
+    rows.reduce((sum, row) => sum + row.length, before.length + commaCount + after.length),
+  );
+  let at = all.write(before);
+  for (const row of rows) {
+    if (at > before.length) all[at++] = COMMA;
+    all.set(row, at);
+    at += row.length;
+  }
+  all.write(after, at);
+  return all;
+}
+
+function writerOf<T>({ json, bytes }: View<T>, columns: string[][] | undefined): Writer<T> {
+  if (bytes !== undefined && columns === undefined)
+    return (before, items, after) => joined(before, items.map(bytes), after);
+  const shown = columns === undefined ? json : (item: T) => pick(json(item), columns);
+  return (before, items, after) => before + JSON.stringify(items.map((item) => shown(item))).slice(1, -1) + after;
+}
+
+async function* pieces<T>(items: readonly T[], write: Writer<T>): AsyncGenerator<string | Buffer> {
   for (let at = 0; at < items.length; at += PIECE_ITEMS) {
-    const texts = items.slice(at, at + PIECE_ITEMS).map(textOf);
-    yield `${at === 0 ? '[' : ','}${texts.join()}`;
+    yield write(at === 0 ? '[' : ',', items.slice(at, at + PIECE_ITEMS), at + PIECE_ITEMS < items.length ? '' : ']');
     await nextTurn();
   }
-  yield ']';
 }
 
 /** `all` is in the default order. As in RabbitMQ, `name` counts only together with `page`. */
@@ -134,16 +158,12 @@ export async function list<T extends object>(
   all: readonly T[],
   view: View<T> = PLAIN,
 ): Promise<Reply> {
-  const columns = columnsOf(query);
+  const write = writerOf(view, columnsOf(query));
   const paging = query.has('page') ? pagingOf(query) : undefined;
-  const textOf: (item: T) => string =
-    columns === undefined
-      ? (view.text ?? ((item) => JSON.stringify(view.json(item))))
-      : (item) => JSON.stringify(pick(view.json(item), columns));
   let items = await sorted(query, paging === undefined ? all : await filtered(query, all, view), view);
   if (query.get('sort_reverse') === 'true') items = items.toReversed();
   if (paging === undefined)
-    return new Reply(200, items.length > PIECE_ITEMS ? pieces(items, textOf) : `[${items.map(textOf).join()}]`);
+    return new Reply(200, items.length > PIECE_ITEMS ? pieces(items, write) : write('[', items, ']'));
 
   const { page, size } = paging;
   const pageCount = Math.ceil(items.length / size);
@@ -153,8 +173,8 @@ export async function list<T extends object>(
       'page_out_of_range',
       `Page out of range, page: ${page} page size: ${size}, len: ${items.length}`,
     );
-  const texts = items.slice((page - 1) * size, page * size).map(textOf);
-  const counts = { filtered_count: items.length, item_count: texts.length, total_count: all.length };
+  const shown = items.slice((page - 1) * size, page * size);
+  const counts = { filtered_count: items.length, item_count: shown.length, total_count: all.length };
   const head = JSON.stringify({ ...counts, page, page_count: pageCount, page_size: size });
-  return new Reply(200, `${head.slice(0, -1)},"items":[${texts.join()}]}`);
+  return new Reply(200, write(`${head.slice(0, -1)},"items":[`, shown, ']}'));
 }

@@ -10,6 +10,7 @@ import type { Services } from './services.ts';
 
 const API = '/api/';
 const NO_BODY = Buffer.alloc(0);
+const NO_QUERY = new URLSearchParams();
 const METRICS_PATH = /^\/metrics(\/per-object|\/detailed)?\/?$/;
 
 const JSON_HEADERS: ResponseHeaders = {
@@ -75,7 +76,7 @@ export class Site {
       services.catchUp();
       caller.check(route.rule, params.vhost);
     }
-    const query = new URLSearchParams(request.query);
+    const query = request.query === '' ? NO_QUERY : new URLSearchParams(request.query);
     const result = await route.handle({ services, caller, request, params, query, body });
     return respond(result instanceof Reply ? result : new Reply(200, JSON.stringify(result)));
   }

@@ -78,6 +78,14 @@ function slope(samples: SampleJson[]): number {
   return samples.length < 2 ? 0 : rounded(((last.sample - first.sample) * 1000) / (last.timestamp - first.timestamp));
 }
 
+const detailsNames: Record<string, string> = {};
+
+/** Making the name anew for each of a long listing's items would take most of its time. */
+function detailsName(name: string): string {
+  detailsNames[name] ??= `${name}_details`;
+  return detailsNames[name];
+}
+
 function details(rate: number, samples: SampleJson[] | undefined): object {
   if (samples === undefined) return { rate };
   const sum = samples.reduce((total, { sample }) => total + sample, 0);
@@ -86,9 +94,10 @@ function details(rate: number, samples: SampleJson[] | undefined): object {
 
 export function flowStats<T>(readers: Readers<T>, now: { counts: T; rates: T }, past?: Sample<T>[]): JsonObject {
   const json: JsonObject = {};
-  for (const [name, read] of Object.entries(readers)) {
+  for (const name in readers) {
+    const read = readers[name];
     json[name] = read(now.counts);
-    json[`${name}_details`] = details(rounded(read(now.rates)), past && samplesOf(past, ({ counts }) => read(counts)));
+    json[detailsName(name)] = details(rounded(read(now.rates)), past && samplesOf(past, ({ counts }) => read(counts)));
   }
   return json;
 }
@@ -101,10 +110,11 @@ export function depthStats(now: Levels, query?: URLSearchParams, recall?: Recall
   const past = query && recall && pastOf(query, ['lengths_age', 'lengths_incr'], recall);
   const recent = recall?.(RATE_WINDOW_MS + 1000);
   const json: JsonObject = {};
-  for (const [name, read] of Object.entries(DEPTHS)) {
+  for (const name in DEPTHS) {
+    const read = DEPTHS[name];
     json[name] = read(now);
     if (recent !== undefined)
-      json[`${name}_details`] = details(slope(samplesOf(recent, read)), past && samplesOf(past, read));
+      json[detailsName(name)] = details(slope(samplesOf(recent, read)), past && samplesOf(past, read));
   }
   return json;
 }

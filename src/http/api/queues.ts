@@ -1,63 +1,12 @@
 import { cleanName } from '../../amqp/session.ts';
-import { NO_OWNER } from '../../catalog/definitions.ts';
-import type { QueueEntry } from '../../catalog/entities.ts';
-import { encodedTableToJson } from '../../codec/table-json.ts';
-import type { QueueFigures } from '../../insight/figures.ts';
 import { badRequest } from '../errors.ts';
 import { Fields, queryFields } from '../fields.ts';
-import { list, show, type View } from '../listing.ts';
+import { list, show } from '../listing.ts';
 import { inOrder, neededVhost, queueOf, vhostOf, vhostsOf } from '../lookup.ts';
+import { queueFields, queueView } from '../queue-json.ts';
 import { type Call, NO_CONTENT, route, stored } from '../route.ts';
-import type { Services } from '../services.ts';
-import { DEPTHS, depthStats, flowStats, flowsPast, QUEUE_FLOWS } from '../stats.ts';
+import { depthStats, flowStats, flowsPast, QUEUE_FLOWS } from '../stats.ts';
 import { consumersJson } from './consumers.ts';
-
-const RATE_PATH = /^message_stats\.(\w+)_details\.rate$/;
-
-/** All but its counts and rates. */
-function queueFields({ settings, insight }: Services, queue: QueueEntry, figures: QueueFigures) {
-  const { definition } = queue;
-  return {
-    name: definition.name,
-    vhost: definition.vhost,
-    type: queue.options.type,
-    durable: definition.durable,
-    auto_delete: definition.autoDelete,
-    exclusive: definition.owner !== NO_OWNER,
-    arguments: encodedTableToJson(definition.arguments),
-    node: settings.nodeName,
-    worker: insight.figures.workerOf(queue),
-    state: figures.isStopped ? 'stopped' : 'running',
-    policy: queue.policy?.name,
-    operator_policy: queue.operatorPolicy?.name,
-    effective_policy_definition: queue.policySettings,
-    consumers: figures.consumers,
-    messages_delayed: figures.held,
-    message_bytes_ready: figures.readyBytes,
-  };
-}
-
-/** As in RabbitMQ, a queue that nothing has passed through has no `message_stats`. */
-const hasFlowed = ({ counts }: QueueFigures): boolean => Object.values(counts).some((count) => count > 0);
-
-function queueView(services: Services, hasStats: boolean): View<QueueEntry> {
-  const { figures } = services.insight;
-  return {
-    name: ({ definition }) => definition.name,
-    json(queue) {
-      const now = figures.queue(queue);
-      const stats = hasStats && hasFlowed(now) ? flowStats(QUEUE_FLOWS, now) : undefined;
-      return { ...queueFields(services, queue, now), ...depthStats(now), message_stats: stats };
-    },
-    field(path) {
-      const flow = RATE_PATH.exec(path)?.[1] ?? '';
-      if (path === 'name' || path === 'vhost') return ({ definition }) => definition[path];
-      if (path === 'consumers') return (queue) => figures.level(queue, 'consumers');
-      if (Object.hasOwn(DEPTHS, path)) return (queue) => DEPTHS[path](figures.queue(queue));
-      return Object.hasOwn(QUEUE_FLOWS, flow) ? (queue) => QUEUE_FLOWS[flow](figures.queue(queue).rates) : undefined;
-    },
-  };
-}
 
 function listQueues(call: Call) {
   const queues = inOrder(

@@ -22,7 +22,8 @@ export interface Request {
   readonly path: string;
   readonly query: string;
   readonly headers: Readonly<Partial<Record<HeaderName, string>>>;
-  readonly remoteAddress: string;
+  /** Empty if the client has gone. */
+  remoteAddress(): string;
   /** Until this is called little of the body is held, so a stranger cannot fill the memory. Rejects with an HttpError. */
   readBody(): Promise<Buffer>;
 }

@@ -37,7 +37,7 @@ async function listen(server: http.Server, options: ServerOptions, handler: Hand
       path: mark < 0 ? url : url.slice(0, mark),
       query: mark < 0 ? '' : url.slice(mark + 1),
       headers: incoming.headers as Request['headers'],
-      remoteAddress: unmapped(incoming.socket.remoteAddress),
+      remoteAddress: () => unmapped(incoming.socket.remoteAddress),
       readBody: () => readBody(incoming, options.maxBodyBytes()),
     });
     const { status, headers, body = '' } = response;

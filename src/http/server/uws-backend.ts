@@ -77,6 +77,10 @@ class Exchange {
     });
   }
 
+  remoteAddress(): string {
+    return this.isAborted ? '' : addressOf(this.outgoing);
+  }
+
   readBody(): Promise<Buffer> {
     this.resume();
     return this.body.read();
@@ -138,7 +142,7 @@ function serve(outgoing: UwsResponse, incoming: UwsRequest, handler: Handler, ma
     path: incoming.getUrl(),
     query: incoming.getQuery() ?? '',
     headers,
-    remoteAddress: addressOf(outgoing),
+    remoteAddress: () => exchange.remoteAddress(),
     readBody: () => exchange.readBody(),
   }).then((response) => exchange.send(response, method === 'HEAD'));
 }
