@@ -95,9 +95,7 @@ export class Callers {
   private checkPlace(user: string, request: Request): void {
     const { settings } = this.services;
     if (!settings.loopbackUsers.includes(user)) return;
-    const isLocalAddress = (address: string) => mayConnectFrom(settings, { user, password: undefined, address });
-    // Only this machine reaches a listener on loopback, and asking uWebSockets.js for an address is slow.
-    const isLocal = isLocalAddress(settings.bind) || isLocalAddress(request.remoteAddress());
+    const isLocal = mayConnectFrom(settings, { user, password: undefined, address: request.remoteAddress() });
     if (!isLocal || !isMeantForLoopback(request, settings.allowedOrigins))
       throw badLogin('User can only log in via localhost');
   }

@@ -1,4 +1,5 @@
 /** All that the routes know of an HTTP server, so that they are written once for both back ends. */
+import type { Server as NetServer } from 'node:net';
 
 /** The request headers that anything here reads. */
 export const HEADER_NAMES = [
@@ -50,6 +51,8 @@ export interface ServerOptions {
   /** uWebSockets.js cannot count its connections, and ignores this. */
   readonly maxConnections: number;
   maxBodyBytes(): number;
+  /** In a cluster the port is the door's. Node's server is then given to this, to be fed sockets, and does not listen. */
+  readonly feed?: ((server: NetServer) => void) | undefined;
 }
 
 export interface Server {

@@ -1,3 +1,4 @@
+import type { Server as NetServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { METRICS_MAX_CONNECTIONS } from '../../config/connection-limit.ts';
 import type { Ports, Settings } from '../../config/settings.ts';
@@ -23,6 +24,9 @@ export interface Handlers {
   readonly metrics: Handler;
 }
 
+/** Takes a server that is to be fed a cluster node's sockets instead of listening. */
+export type FeedServer = (listener: keyof Handlers, server: NetServer) => void;
+
 function refusing(reason: string): Handlers {
   const response: Response = {
     status: 503,
@@ -47,19 +51,19 @@ export class Listeners {
     private readonly log: Log,
   ) {}
 
-  async listen(): Promise<HttpPorts | ListenFailure> {
+  async listen(feed?: FeedServer): Promise<HttpPorts | ListenFailure> {
     const { settings } = this;
-    const { name, backend, problem } = chooseBackend(settings.httpTls ? 'node' : settings.httpBackend);
+    const { name, backend, problem } = chooseBackend(settings.httpTls || feed ? 'node' : settings.httpBackend);
     if (problem !== undefined) {
       if (settings.httpBackend === 'uws')
         return { problem: `http.backend is "uws", but ${UWS} cannot be loaded: ${problem}` };
       this.log('warn', { error: problem }, `${UWS} cannot be loaded, so node:http serves instead`);
     }
     if (!settings.httpTls) this.serverName = name;
-    const httpPort = await this.open('http', backend);
+    const httpPort = await this.open('http', backend, feed);
     if (typeof httpPort !== 'number') return httpPort;
     // This port asks for no login, so it gets the server that can limit its connections.
-    const metricsPort = await this.open('metrics', nodeBackend);
+    const metricsPort = await this.open('metrics', nodeBackend, feed);
     return typeof metricsPort !== 'number' ? metricsPort : { httpPort, metricsPort };
   }
 
@@ -87,12 +91,13 @@ export class Listeners {
     for (const server of this.servers.splice(0)) server.close();
   }
 
-  private async open(listener: keyof Handlers, backend: Backend): Promise<number | ListenFailure> {
+  private async open(listener: keyof Handlers, backend: Backend, feed?: FeedServer): Promise<number | ListenFailure> {
     const { settings, tls } = this;
     const options = {
       host: settings.bind,
       port: settings[`${listener}Port`],
       maxConnections: listener === 'http' ? settings.httpMaxConnections : METRICS_MAX_CONNECTIONS,
+      feed: feed && ((server: NetServer) => feed(listener, server)),
       maxBodyBytes: () => settings.httpMaxBodyBytes,
     };
     const handler: Handler = async (request) => {

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { pipeline } from 'node:stream/promises';
-import { unmapped } from '../../transport/endpoints.ts';
+import { endpointsOf } from '../../transport/endpoints.ts';
 import type { TlsOptions } from '../../transport/tls-files.ts';
 import { type Backend, type Handler, isWhole, type Request, type Server, type ServerOptions } from './backend.ts';
 import { Body } from './body.ts';
@@ -37,7 +37,7 @@ async function listen(server: http.Server, options: ServerOptions, handler: Hand
       path: mark < 0 ? url : url.slice(0, mark),
       query: mark < 0 ? '' : url.slice(mark + 1),
       headers: incoming.headers as Request['headers'],
-      remoteAddress: () => unmapped(incoming.socket.remoteAddress),
+      remoteAddress: () => endpointsOf(incoming.socket).address,
       readBody: () => readBody(incoming, options.maxBodyBytes()),
     });
     const { status, headers, body = '' } = response;
@@ -49,10 +49,13 @@ async function listen(server: http.Server, options: ServerOptions, handler: Hand
     else await pipeline(body, outgoing.writeHead(status, headers)).catch(() => {});
   });
   server.maxConnections = options.maxConnections;
-  await once(server.setTimeout(STALL_TIMEOUT_MS).listen({ host: options.host, port: options.port }), 'listening');
+  server.setTimeout(STALL_TIMEOUT_MS);
+  if (options.feed !== undefined) options.feed(server);
+  else await once(server.listen({ host: options.host, port: options.port }), 'listening');
   // An accept fails when descriptors run out, and the next may not.
   server.on('error', () => {});
-  return { port: (server.address() as AddressInfo).port, close: () => server.close().closeAllConnections() };
+  const port = (server.address() as AddressInfo | null)?.port ?? options.port;
+  return { port, close: () => server.close().closeAllConnections() };
 }
 
 export const nodeBackend: Backend = (options, handler) => listen(http.createServer(LIMITS), options, handler);
