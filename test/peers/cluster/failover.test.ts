@@ -1,0 +1,129 @@
+import { cpSync, renameSync, rmSync } from 'node:fs';
+import { afterAll, describe, expect, test } from 'vitest';
+import { addUser, apiOf, EVERYTHING } from '../../http/fixture.ts';
+import { declareOn, numbersOf, PERSISTENT, workOn } from '../../network/clients.ts';
+import { openChannel, range } from '../../support/client.ts';
+import { startEtcd } from '../../support/etcd.ts';
+import { offer, QUEUE, store, stored } from './clients.ts';
+import { ownCluster } from './fixture.ts';
+
+const etcd = await startEtcd();
+afterAll(() => etcd.dispose());
+
+test('SIGTERM hands over without waiting for the lease, so nodes can be restarted in turn', async () => {
+  const cluster = await ownCluster(etcd, { keys: { lease: '120s' } });
+  let { leader } = cluster;
+  for (const round of range(2)) {
+    await store(leader, [round]);
+    expect(await leader.stop()).toBe(0);
+    await leader.restart();
+    ({ leader } = await cluster.inSync());
+  }
+  expect(await stored(leader)).toEqual(range(2));
+});
+
+test('after kill -9 a follower has the definitions, messages and acks, and flags what may have been delivered', async () => {
+  const cluster = await ownCluster(etcd, { workers: 2 });
+  const { leader, followers } = cluster;
+  const { login } = await addUser(apiOf(leader), '', { '/': EVERYTHING });
+  await store(leader, range(100));
+  const worker = await workOn(followers[0], QUEUE, { prefetch: 20 });
+  await worker.channel.bindQueue(QUEUE, 'amq.direct', 'key');
+  worker.channel.ack((await worker.until(20))[9], true);
+  await worker.until(30);
+  // Its confirm follows the acks into the log.
+  await store(leader, [100]);
+  await leader.kill();
+
+  await cluster.inSync(followers);
+  const channel = await openChannel({ url: followers[1].url.replace('guest:guest', login) });
+  channel.publish('amq.direct', 'key', Buffer.from('101'), PERSISTENT);
+  await channel.waitForConfirms();
+  const heir = await workOn(followers[0], QUEUE);
+  await expect.poll(() => numbersOf(heir)).toEqual(range(92, 10));
+  expect(heir.messages.slice(0, 20).map(({ fields }) => fields.redelivered)).toEqual(Array(20).fill(true));
+});
+
+test.each(['pause', 'isolate'])(
+  'a deposed leader confirms nothing that its successor lacks, and rejoins (%s)',
+  async (harm) => {
+    const cluster = await ownCluster(etcd);
+    const { leader: old, followers } = cluster;
+    await store(old, range(10));
+    const channel = await declareOn(old, QUEUE);
+    cluster[harm](old);
+    const confirmed = offer(channel, range(10, 100));
+    await cluster.inSync(followers);
+    await store(followers[0], range(10, 10));
+
+    if (harm === 'pause') cluster.resume(old);
+    else cluster.heal();
+    let { leader } = await cluster.inSync();
+    expect(confirmed).toEqual([]);
+    // Only as leader does it show what its folder holds.
+    while (leader !== old) {
+      const others = cluster.nodes.filter((node) => node !== old && node !== leader);
+      await others[0].stop();
+      await cluster.inSync([old, leader]);
+      await leader.stop();
+      await others[0].restart();
+      ({ leader } = await cluster.inSync([old, others[0]]));
+    }
+    expect(await stored(old)).toEqual(range(20));
+  },
+);
+
+test('a paused leader that wakes hands out nothing as new that its successor has delivered', async () => {
+  const cluster = await ownCluster(etcd);
+  const { leader: old, followers } = cluster;
+  await store(old, range(50));
+  const stale = await workOn(old, QUEUE, { prefetch: 5 });
+  await stale.until(5);
+  cluster.pause(old);
+  stale.channel.ack(stale.messages[4], true);
+  await cluster.inSync(followers);
+  await (await workOn(followers[0], QUEUE)).until(50);
+  cluster.resume(old);
+  await cluster.inSync();
+  expect(stale.messages.slice(5).filter(({ fields }) => !fields.redelivered)).toEqual([]);
+});
+
+describe('a node cannot lead on the strength of its name', () => {
+  const copyOf = ({ dataDir }) => `${dataDir}.copy`;
+  const cases = {
+    'when it has fallen out of sync': async (cluster, node, write) => {
+      await node.kill();
+      await write();
+      await cluster.inSync(cluster.nodes.filter((other) => other !== node));
+    },
+    'when its folder is empty': async (_, node, write) => {
+      await write();
+      return () => rmSync(node.dataDir, { recursive: true });
+    },
+    'when its folder is an older copy of itself': async (cluster, node, write) => {
+      cluster.pause(node);
+      cpSync(node.dataDir, copyOf(node), { recursive: true, filter: (path) => !/\.sock$|lock/.test(path) });
+      cluster.resume(node);
+      await write();
+      await cluster.inSync();
+      return () => {
+        rmSync(node.dataDir, { recursive: true });
+        renameSync(copyOf(node), node.dataDir);
+      };
+    },
+  };
+
+  test.each(Object.keys(cases))('%s', async (title) => {
+    const cluster = await ownCluster(etcd);
+    const [suspect, other] = cluster.followers;
+    await store(cluster.leader, range(10));
+    const spoil = await cases[title](cluster, suspect, () => store(cluster.leader, range(10, 10)));
+    await Promise.all(cluster.nodes.map((node) => node.kill()));
+    spoil?.();
+    await suspect.restart();
+    await cluster.expectNoLeader([suspect]);
+    await other.restart();
+    await cluster.inSync([suspect, other]);
+    expect(await stored(suspect)).toEqual(range(20));
+  });
+});

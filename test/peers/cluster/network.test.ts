@@ -1,0 +1,67 @@
+import { randomUUID } from 'node:crypto';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { expectSteady, numbersOf, settle, workOn } from '../../network/clients.ts';
+import { startBroker } from '../../support/broker.ts';
+import { range, uniqueName } from '../../support/client.ts';
+import { startEtcd } from '../../support/etcd.ts';
+import { freePorts } from '../../support/rabbitmq.ts';
+import { QUEUE, store } from './clients.ts';
+import { NAMES, ownCluster } from './fixture.ts';
+
+const etcd = await startEtcd();
+afterAll(() => etcd.dispose());
+
+const COMMON = `queue_settings = [{ match = "#", redistribution_delay = 0 }]
+network.secret = "${randomUUID()}"
+network.heartbeat = "1s"`;
+const LISTENS = 'network.listen = "127.0.0.1:0"';
+const finds = (network: string) => `network.name = "${network}"\nnetwork.etcd = ["${etcd.url}"]`;
+
+async function ownBroker(name: string, ...lines: string[]) {
+  const broker = await startBroker({ workers: 1, config: [`node_name = "${name}"`, COMMON, ...lines].join('\n') });
+  onTestFinished(() => broker.dispose());
+  return broker;
+}
+
+const linksOf = ({ logs }) =>
+  logs.filter(({ msg }) => /^(un)?linked$/.test(msg)).map(({ msg, broker }) => `${msg} ${broker}`);
+
+test('brokers of one network find each other through etcd, and stay linked while it is away', async () => {
+  const network = finds(uniqueName());
+  const [a, b, dialer, outsider] = await Promise.all([
+    ownBroker('a', network, LISTENS),
+    ownBroker('b', network, LISTENS),
+    ownBroker('dialer', network),
+    ownBroker('outsider', finds(uniqueName()), LISTENS),
+  ]);
+  await expect.poll(() => linksOf(dialer).sort()).toEqual(['linked a', 'linked b']);
+
+  await etcd.stop();
+  await expect.poll(() => a.logs.at(-1).msg).toContain('cannot use etcd');
+  await settle(a, b, dialer);
+  await etcd.restart();
+  await b.kill();
+  await b.restart();
+  await expect.poll(() => linksOf(dialer).slice(2)).toEqual(['unlinked b', 'linked b']);
+  expect(linksOf(outsider)).toEqual([]);
+});
+
+test.each(['etcd', 'a list of all its nodes'])("a link follows a cluster's leader through %s", async (way) => {
+  const network = finds(uniqueName());
+  const addresses = (await freePorts(3)).map((port) => `127.0.0.1:${port}`);
+  const own = (name) =>
+    way === 'etcd' ? `${network}\n${LISTENS}` : `network.listen = "${addresses[NAMES.indexOf(name)]}"`;
+  const cluster = await ownCluster(etcd, { config: (name) => `${COMMON}\n${own(name)}` });
+  const edge = await ownBroker('edge', way === 'etcd' ? network : `network.links = ${JSON.stringify(addresses)}`);
+  await store(cluster.leader, range(100));
+  const worker = await workOn(edge, QUEUE, { prefetch: 50 });
+  await worker.until(50);
+  expect(edge.logs.filter(({ level }) => level === 'warn')).toEqual([]);
+
+  await cluster.leader.kill();
+  await cluster.inSync(cluster.followers);
+  await worker.ackAll();
+  await expectSteady([edge, cluster.followers[0]], () => numbersOf(worker), range(50, 50));
+  expect(linksOf(edge)).toEqual(['linked', 'unlinked', 'linked'].map((event) => `${event} ${cluster.name}`));
+  expect(edge.logs.filter(({ msg }) => msg === 'cannot link')).toEqual([]);
+});

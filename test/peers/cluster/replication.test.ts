@@ -1,0 +1,149 @@
+import { execFile } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { KiB } from '../../../src/config/units.ts';
+import { apiOf } from '../../http/fixture.ts';
+import { declareOn, PERSISTENT } from '../../network/clients.ts';
+import { CLI, cleanEnv, startBroker } from '../../support/broker.ts';
+import { makeAuthority } from '../../support/certificates.ts';
+import { connect, openChannel, range, send } from '../../support/client.ts';
+import { startEtcd } from '../../support/etcd.ts';
+import { offer, QUEUE, store, stored } from './clients.ts';
+import { NAMES, ownCluster, statusOf } from './fixture.ts';
+
+const etcd = await startEtcd();
+afterAll(() => etcd.dispose());
+
+test('any node serves clients under their own addresses, and all report the same cluster', async () => {
+  const { nodes, leader, followers } = await ownCluster(etcd);
+  for (const [number, node] of nodes.entries()) await store(node, [number]);
+  expect(await stored(followers[0])).toEqual(range(3));
+
+  await connect(followers[1], {}, { localAddress: '127.0.0.7' });
+  expect((await apiOf(followers[0]).get('connections')).map(({ peer_host }) => peer_host)).toContain('127.0.0.7');
+
+  const lags = followers.map(({ name }) =>
+    expect.objectContaining({ name, state: 'in_sync', lag_bytes: expect.any(Number) }),
+  );
+  for (const node of nodes) {
+    expect(await statusOf(node)).toMatchObject({
+      leader: leader.name,
+      in_sync: expect.arrayContaining(NAMES),
+      followers: expect.arrayContaining(lags),
+    });
+    expect(await (await fetch(`http://127.0.0.1:${node.metricsPort}/metrics`)).text()).toMatch(/^leveret_cluster_/m);
+  }
+  const args = [CLI, 'cluster', 'status', '--url', followers[0].httpUrl];
+  expect((await promisify(execFile)(process.execPath, args, { env: cleanEnv })).stdout).toContain(leader.name);
+});
+
+test('a confirm or a durable declare waits for a stalled follower until etcd has it out of the set', async () => {
+  const cluster = await ownCluster(etcd, { keys: { lease: '30s', max_lag: 500 } });
+  const { leader, followers } = cluster;
+  const [publisher, declarer] = [await declareOn(leader, QUEUE), await openChannel(leader)];
+  leader.toEtcd.cut();
+  cluster.pause(followers[0]);
+  const confirmed = offer(publisher, [0]);
+  const declared = [];
+  declarer.assertQueue('another').then((answer) => declared.push(answer.queue));
+  await sleep(1500);
+  expect([confirmed, declared]).toEqual([[], []]);
+
+  cluster.heal();
+  await expect.poll(() => [confirmed, declared]).toEqual([[0], ['another']]);
+  expect((await statusOf(leader)).in_sync).not.toContain(followers[0].name);
+  cluster.resume(followers[0]);
+  await cluster.inSync();
+});
+
+test('below min_in_sync publishers are blocked and the health check fails, until a follower is back', async () => {
+  const cluster = await ownCluster(etcd);
+  const { leader, followers } = cluster;
+  const connection = await connect(leader);
+  const notices = [];
+  for (const event of ['blocked', 'unblocked']) connection.on(event, () => notices.push(event));
+  const channel = await declareOn(connection, QUEUE);
+  await followers[0].kill();
+  await send(channel, QUEUE, [0], PERSISTENT);
+  await followers[1].kill();
+  await expect.poll(async () => (await statusOf(leader))?.blocked).toBe(true);
+  const confirmed = offer(channel, [1]);
+  await expect.poll(() => notices).toEqual(['blocked']);
+  expect(await apiOf(leader).status('GET', 'health/checks/alarms')).toBe(503);
+  expect(confirmed).toEqual([]);
+
+  await followers[0].restart();
+  await expect.poll(() => [confirmed, notices]).toEqual([[1], ['blocked', 'unblocked']]);
+  expect(await stored(followers[0])).toEqual([0, 1]);
+});
+
+test('a new follower copies the data under traffic and compaction, and can then lead with all of it', async () => {
+  const options = {
+    names: NAMES.slice(0, 1),
+    keys: { min_in_sync: 1 },
+    config: 'storage.segment = "1MiB"',
+    workers: 2,
+  };
+  const cluster = await ownCluster(etcd, options);
+  const channel = await declareOn(cluster.leader, QUEUE);
+  await channel.assertQueue('churn');
+  await channel.consume('churn', (message) => channel.ack(message));
+  // One message that stays among many that go leaves every segment sparse.
+  let count = 0;
+  const round = async () => {
+    channel.sendToQueue(QUEUE, Buffer.from(`${count++}`), PERSISTENT);
+    await send(channel, 'churn', Array(16).fill(Buffer.alloc(8 * KiB)), PERSISTENT);
+  };
+  while (count < 200) await round();
+  let isCopied = false;
+  const traffic = (async () => {
+    while (!isCopied) await Promise.all([round(), sleep(10)]);
+    for (const _ of range(50)) await round();
+  })();
+  const fresh = await cluster.add(NAMES[1], { workers: 1 });
+  await cluster.inSync().finally(() => (isCopied = true));
+  await traffic;
+  await cluster.leader.kill();
+  await cluster.inSync([fresh]);
+  expect(await stored(fresh)).toEqual(range(count));
+});
+
+test("a single broker's folder becomes the first node, over TLS, and a node with another secret stays out", async () => {
+  const single = await startBroker();
+  const authority = makeAuthority();
+  onTestFinished(() => Promise.all([single.dispose(), authority.dispose()]));
+  await store(single, [...range(100), '123456789']);
+  await single.stop();
+
+  const { certFile, keyFile } = authority.issue('localhost');
+  const config = `tls.cert = "${certFile}"\ntls.key = "${keyFile}"`;
+  const cluster = await ownCluster(etcd, { names: [], config, keys: { tls: true, min_in_sync: 1 } });
+  const first = await cluster.add(NAMES[0], { dataDir: single.dataDir });
+  await cluster.inSync();
+  const stranger = await cluster.add(NAMES[2], { keys: { secret: 'another secret altogether' } });
+  const second = await cluster.add(NAMES[1]);
+  const seen = [];
+  second.inbound.tap = (chunk) => seen.push(chunk);
+  await cluster.inSync([first, second]);
+  await store(first, ['987654321']);
+  expect(seen.length > 0 && !/123456789|987654321/.test(Buffer.concat(seen).toString('latin1'))).toBe(true);
+  await expect.poll(() => JSON.stringify([first.logs, stranger.logs])).toContain('secrets differ');
+
+  await first.stop();
+  await cluster.inSync([second]);
+  expect(await stored(second)).toEqual([...range(100), 123456789, 987654321]);
+});
+
+test("a single broker's folder is not overwritten by a cluster that has begun without it", async () => {
+  const single = await startBroker();
+  onTestFinished(() => single.dispose());
+  await store(single, range(10));
+  await single.stop();
+  const cluster = await ownCluster(etcd, { names: NAMES.slice(0, 1), keys: { min_in_sync: 1 } });
+  const late = await cluster.add(NAMES[1], { dataDir: single.dataDir }).catch(() => undefined);
+  await sleep(1500);
+  await late?.stop();
+  await single.restart();
+  expect(await stored(single)).toEqual(range(10));
+});
