@@ -105,13 +105,14 @@ function readOptions(request: QueueRequest, policy: PolicySettings): QueueOption
   };
 }
 
-let plainOptions: QueueOptions | undefined;
+const plainOptions = new WeakMap<PolicySettings, QueueOptions>();
 
-/** Throws if the arguments are invalid. Queues with neither arguments nor a policy share one result. */
+/** Throws if the arguments are invalid. Queues without any share one result for each policy. */
 export function queueOptions(request: QueueRequest, policy = NO_SETTINGS): QueueOptions {
-  if (request.arguments.length > 0 || policy !== NO_SETTINGS) return readOptions(request, policy);
-  plainOptions ??= readOptions(request, policy);
-  return plainOptions;
+  if (request.arguments.length > 0) return readOptions(request, policy);
+  const options = plainOptions.get(policy) ?? readOptions(request, policy);
+  plainOptions.set(policy, options);
+  return options;
 }
 
 /** A queue that names no type gets its vhost's, if it is fit for that. */

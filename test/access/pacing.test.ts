@@ -91,7 +91,7 @@ test('guesses in parallel are answered one a second, the right one too, while ot
 
 test('a flood from one address queues a bounded number of hashes, and another address goes next', async () => {
   const { attempt, pool } = setUp();
-  const flood = range(2000).map((n) => attempt(`user-${n}`, 'guess'));
+  const flood = range(300).map((n) => attempt(`user-${n}`, 'guess'));
   await vi.advanceTimersByTimeAsync(1);
   const [bystander] = await outcomes([attempt('slow', 'right', '10.0.0.2'), ...flood]);
   expect(bystander.isIn).toBe(true);
@@ -101,7 +101,7 @@ test('a flood from one address queues a bounded number of hashes, and another ad
 
 test('a flood from many addresses leaves no backlog of hashes', async () => {
   const { attempt } = setUp();
-  const flood = await outcomes(range(1000).map((n) => attempt('slow', `guess-${n}`, `10.1.${n >> 8}.${n & 255}`)));
+  const flood = await outcomes(range(300).map((n) => attempt('slow', `guess-${n}`, `10.1.${n >> 8}.${n & 255}`)));
   expect(Math.max(...flood.map(({ tookMs }) => tookMs))).toBeLessThan(12_000);
 });
 

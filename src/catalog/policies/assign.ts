@@ -1,9 +1,8 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { QueueObserver } from '../catalog.ts';
 import type { Assignment } from '../definitions.ts';
 import type { Vhost } from '../entities.ts';
 import { exchangeOptions } from '../exchange-options.ts';
-import { queueOptions } from '../queue-options.ts';
+import { type QueueOptions, queueOptions } from '../queue-options.ts';
 
 /** Puts a queue or an exchange under its policies, and gives it the options that follow. */
 export function assignPolicies(vhost: Vhost, assignment: Assignment, observer: QueueObserver | undefined): void {
@@ -19,7 +18,7 @@ export function assignPolicies(vhost: Vhost, assignment: Assignment, observer: Q
   queue.policy = policy;
   queue.operatorPolicy = vhost.operatorPolicies.get(assignment.operatorPolicy ?? '');
   const options = queueOptions(queue.definition, queue.policySettings);
-  if (isDeepStrictEqual(options, queue.options)) return;
+  if ((Object.keys(options) as (keyof QueueOptions)[]).every((key) => options[key] === queue.options[key])) return;
   queue.options = options;
   observer?.queueChanged?.(queue);
 }
