@@ -7,8 +7,7 @@ import { churnFamilies, identityFamilies, messageFamilies, nodeFamilies } from '
 import type { MetricsSources } from '../insight/metrics/sources.ts';
 
 export const METRICS_CONTENT_TYPE: string = Registry.PROMETHEUS_CONTENT_TYPE;
-/** After a family of this many series, other requests get a turn. */
-const LARGE_FAMILY = 1000;
+const HELP_AND_TYPE = /^.*\n.*\n/;
 
 async function* detailed(sources: MetricsSources, query: URLSearchParams): AsyncGenerator<Family> {
   const names = query.getAll('vhost');
@@ -43,15 +42,16 @@ async function* whole(sources: MetricsSources, isPerObject: boolean): AsyncGener
 }
 
 /** Answers /metrics, /metrics/per-object and /metrics/detailed in Prometheus's text format. */
-export async function metricsText(sources: MetricsSources, path: string, query: URLSearchParams): Promise<string> {
+export async function metricsText(sources: MetricsSources, path: string, query: URLSearchParams): Promise<Buffer> {
   const families = path.includes('/detailed') ? detailed(sources, query) : whole(sources, path.includes('/per-object'));
-  let text = '';
+  const pieces: Buffer[] = [];
   for await (const family of families) {
     const registry = new Registry();
     // The library's own metric classes would hash the labels of every series, only to find that each is new.
     registry.registerMetric({ name: family.name, get: () => family } as unknown as Metric);
-    text += await registry.metrics();
-    if (family.values.length >= LARGE_FAMILY) await nextTurn();
+    const text = await registry.metrics();
+    pieces.push(Buffer.from(family.isContinued ? text.replace(HELP_AND_TYPE, '') : text));
+    if (family.isContinued) await nextTurn();
   }
-  return text;
+  return Buffer.concat(pieces);
 }

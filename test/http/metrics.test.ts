@@ -95,8 +95,9 @@ test('the totals count what clients did, and keep it when their queues and chann
   for (const name of ['io_sync_ops_total', 'io_sync_time_seconds_total', 'leveret_worker_busy_seconds_total'])
     await expect.poll(async () => (await figures())[name]).toBeGreaterThan(0);
   expect(await scrape(broker)).toMatchObject({
-    'rabbitmq_message_size_bytes_bucket{protocol="amqp091",le="100"}': 1,
-    'rabbitmq_message_size_bytes_bucket{protocol="amqp091",le="100000"}': 6,
+    'rabbitmq_message_size_bytes_bucket{protocol="amqp091",le="100.0"}': 1,
+    'rabbitmq_message_size_bytes_bucket{protocol="amqp091",le="100000.0"}': 6,
+    'rabbitmq_message_size_bytes_bucket{protocol="amqp091",le="1e+06"}': 7,
   });
 });
 
@@ -112,6 +113,17 @@ test("each queue has its own series on request, in which its name is only a labe
   expect(detailed).toContain(`\nrabbitmq_detailed_queue_messages_ready${series}`);
   expect(detailed).not.toContain('consumers');
   expect(await text('/metrics/detailed?family=queue_coarse_metrics&vhost=other')).not.toContain('queue="');
+});
+
+test('a family of many queues is introduced once, and has them all', async () => {
+  const connection = await connect(broker);
+  const channels = await Promise.all(range(50).map(() => connection.createChannel()));
+  await Promise.all(
+    range(1100).map((number) => channels[number % 50].assertQueue(`many-${number}`, { exclusive: true })),
+  );
+  const text = await (await request('/metrics/detailed?family=queue_consumer_count')).text();
+  expect(text.match(/^# TYPE rabbitmq_detailed_queue_consumers gauge$/gm)).toHaveLength(1);
+  expect(new Set(text.match(/^rabbitmq_detailed_queue_consumers\{.*"many-\d+"\} 0$/gm)).size).toBe(1100);
 });
 
 test('only GET /metrics is served', async () => {

@@ -15,6 +15,8 @@ export interface Family {
   readonly help: string;
   readonly type: 'counter' | 'gauge' | 'histogram';
   readonly values: readonly Series[];
+  /** True if it has more series of the family before it. */
+  readonly isContinued?: boolean;
 }
 
 /** As is the custom, the name of a counter ends in `_total`. */

@@ -1,4 +1,5 @@
 /** What RabbitMQ has no name for. */
+import type { ClusterStatus, FollowerStatus } from '../../cluster/status.ts';
 import type { LinkStatus, NetworkStatus } from '../../network/status.ts';
 import type { Figures, Totals } from '../figures.ts';
 import { type Family, family } from './family.ts';
@@ -61,5 +62,36 @@ export function networkFamilies({ brokers, links, failures }: NetworkStatus): Fa
     family('leveret_network_broker_reachable', '1 while some way leads to this broker.', reachable),
     family('leveret_network_messages_held', 'Messages that wait until this broker can be reached.', held),
     family('leveret_network_failing_addresses', 'Addresses in network.links that do not answer.', failures.length),
+  ];
+}
+
+export function clusterFamilies(status: ClusterStatus): Family[] {
+  const each = (name: string, help: string, read: (follower: FollowerStatus) => number | null): Family =>
+    family(
+      `leveret_cluster_follower_${name}`,
+      help,
+      status.followers.flatMap((follower) => {
+        const value = read(follower);
+        return value === null ? [] : [{ labels: { follower: follower.name }, value }];
+      }),
+    );
+  return [
+    family('leveret_cluster_leader_info', 'Names the cluster and its leader.', 1, {
+      cluster: status.name,
+      leader: status.leader,
+    }),
+    family('leveret_cluster_epoch', 'Rises with each change of leader.', status.epoch),
+    family(
+      'leveret_cluster_in_sync_nodes',
+      'The nodes that a confirm waits for, the leader among them.',
+      status.in_sync.length,
+    ),
+    family('leveret_cluster_min_in_sync_nodes', 'The fewest that a confirm may stand on.', status.min_in_sync),
+    family('leveret_cluster_blocked', '1 while too few are in sync, so that publishers wait.', Number(status.blocked)),
+    family('leveret_cluster_etcd_reachable', '1 while etcd answers the leader.', Number(status.etcd_reachable)),
+    each('up', '1 while this follower is connected.', ({ state }) => Number(state !== 'down')),
+    each('in_sync', '1 while it is in the in-sync set.', ({ state }) => Number(state === 'in_sync')),
+    each('lag_bytes', 'What it has not synced yet.', ({ lag_bytes }) => lag_bytes),
+    each('lag_seconds', 'How long its oldest unanswered sync has waited.', ({ lag_ms }) => lag_ms && lag_ms / 1000),
   ];
 }

@@ -4,8 +4,10 @@ import type { Flow } from '../../shared-memory/counters.ts';
 import type { Figures, Levels } from '../figures.ts';
 import { type Family, family } from './family.ts';
 
-/** A scrape of this many takes over 100 MB. */
+/** A scrape of this many takes about 100 MB. */
 const MAX_SERIES = 1_500_000;
+/** A family comes in pieces, so that their garbage dies young and other requests get their turns. */
+const PIECE_SERIES = 1000;
 
 type Figure = keyof Levels | Flow;
 
@@ -46,11 +48,14 @@ export function* queueFamilies(figures: Figures, queues: readonly QueueEntry[], 
   }
   const labels = queues.map(({ definition }) => ({ vhost: definition.vhost, queue: definition.name }));
   for (const [name, , help, ...parts] of metrics) {
-    const values = queues.map((queue, index) => ({
-      sharedLabels: labels[index],
-      value: parts.reduce((sum, figure) => sum + figures.level(queue, figure), 0),
-    }));
-    yield family(wanted === undefined ? name : name.replace('_', '_detailed_'), help, values);
+    const shownName = wanted === undefined ? name : name.replace('_', '_detailed_');
+    for (let start = 0; start < queues.length; start += PIECE_SERIES) {
+      const values = queues.slice(start, start + PIECE_SERIES).map((queue, index) => ({
+        sharedLabels: labels[start + index],
+        value: parts.reduce((sum, figure) => sum + figures.level(queue, figure), 0),
+      }));
+      yield { ...family(shownName, help, values), isContinued: start > 0 };
+    }
   }
 }
 

@@ -99,14 +99,18 @@ export function messageFamilies(totals: Totals): Family[] {
   ];
 }
 
-/** Prometheus 3 respells each bound as a float, which is how the stock dashboard asks for them. */
+/** As the stock dashboard asks for it. Prometheus 2 compares the label's text. */
+function spellBound(bound: number): string {
+  if (bound === Infinity) return '+Inf';
+  return bound < 1e6 ? bound.toFixed(1) : bound.toExponential().replace('+', '+0');
+}
+
 function sizeHistogram(totals: Totals): Family {
   const name = 'rabbitmq_message_size_bytes';
   let count = 0;
   const buckets = SIZE_BUCKETS.map(([total, mostBytes]) => {
     count += totals[total];
-    const le = mostBytes === Infinity ? '+Inf' : String(mostBytes);
-    return { metricName: `${name}_bucket`, labels: { ...AMQP, le }, value: count };
+    return { metricName: `${name}_bucket`, labels: { ...AMQP, le: spellBound(mostBytes) }, value: count };
   });
   const values = [
     ...buckets,
