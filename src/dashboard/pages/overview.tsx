@@ -3,7 +3,16 @@ import { bytes, count, counted, duration, percent, rate } from '../../client/for
 import { type BrokerNode, type Overview, type Page, type Queue, rateOf } from '../../client/shapes.ts';
 import type { WorkerJson } from '../../http/shapes.ts';
 import { Chart } from '../parts/chart.tsx';
-import { HistoryCharts, levels, SPANS, type Span, SpanChoice, samplesQuery, useSpan } from '../parts/history.tsx';
+import {
+  ageOf,
+  HistoryCharts,
+  levels,
+  SPANS,
+  type Span,
+  SpanChoice,
+  samplesQuery,
+  useSpan,
+} from '../parts/history.tsx';
 import { Card, Facts, Figure, Heading, Loaded, Meter } from '../parts/layout.tsx';
 import { QueueLink } from '../parts/names.tsx';
 import { figures, Table } from '../parts/table.tsx';
@@ -18,7 +27,7 @@ const HIGH = 0.85;
 export function OverviewPage({ node }: { node?: BrokerNode }) {
   const span = useSpan(SPANS);
   const polled = usePoll<Overview>('overview', samplesQuery(span));
-  const workers = usePoll<WorkerJson[]>(has('monitoring') ? 'workers' : undefined, { age: span.seconds }).data;
+  const workers = usePoll<WorkerJson[]>(has('monitoring') ? 'workers' : undefined, { age: ageOf(span) }).data;
   const { data } = polled;
   const about = data && [
     data.node,

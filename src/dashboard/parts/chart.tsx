@@ -9,6 +9,8 @@ export interface Line {
   /** By time in ms. */
   readonly points: ReadonlyMap<number, number>;
   readonly now: number;
+  /** For a line that mostly lies on top of another. */
+  readonly isDashed?: boolean;
 }
 
 interface ChartProps {
@@ -77,11 +79,12 @@ function optionsFor(host: HTMLElement, props: ChartProps, onHover: (index: numbe
     ],
     series: [
       {},
-      ...lines.map((_, at) => {
+      ...lines.map(({ isDashed }, at) => {
         const stroke = colour(`--line-${at % COLOURS}`);
         return {
           stroke,
           width: 1.75,
+          dash: isDashed ? [4 * devicePixelRatio, 5 * devicePixelRatio] : undefined,
           paths: uPlot.paths.spline?.(),
           points: { show: false },
           fill: at < MOST_FILLED ? fade(stroke) : undefined,

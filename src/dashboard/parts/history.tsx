@@ -13,7 +13,7 @@ export interface Span {
 }
 
 export const SPANS: Span[] = [
-  { label: '2 min', seconds: 120, stepSeconds: 5 },
+  { label: '1 min', seconds: 60, stepSeconds: 2 },
   { label: '10 min', seconds: 600, stepSeconds: 5 },
   { label: '1 h', seconds: 3600, stepSeconds: 60 },
   { label: '24 h', seconds: 86_400, stepSeconds: 300 },
@@ -45,11 +45,16 @@ export function SpanChoice({ spans }: { spans: Span[] }) {
   );
 }
 
-export const samplesQuery = ({ seconds, stepSeconds }: Span): Query => ({
-  lengths_age: seconds,
-  lengths_incr: stepSeconds,
-  msg_rates_age: seconds + stepSeconds,
-  msg_rates_incr: stepSeconds,
+const DAY_SECONDS = 86_400;
+
+/** A little more than is shown, so that the lines reach the left edge. The broker keeps a day. */
+export const ageOf = ({ seconds, stepSeconds }: Span): number => Math.min(DAY_SECONDS, seconds + 4 * stepSeconds);
+
+export const samplesQuery = (span: Span): Query => ({
+  lengths_age: ageOf(span),
+  lengths_incr: span.stepSeconds,
+  msg_rates_age: ageOf(span),
+  msg_rates_incr: span.stepSeconds,
 });
 
 export const levels = (samples: Sample[] = []): Line['points'] =>
@@ -90,7 +95,11 @@ export function HistoryCharts({
         {...common}
         title="Message rates"
         format={rate}
-        lines={[flow('Published', 'publish'), flow('Delivered', 'deliver_get'), flow('Acked', 'ack')]}
+        lines={[
+          flow('Published', 'publish'),
+          flow('Delivered', 'deliver_get'),
+          { ...flow('Acked', 'ack'), isDashed: true },
+        ]}
       />
       <Chart
         {...common}

@@ -58,6 +58,10 @@ test('the overview follows the broker by itself, and draws its charts in either 
   await button(page, 'Dark theme').click();
   expect(await background()).not.toBe(light);
   await expect.poll(hasLineColour).toBe(true);
+
+  const day = page.waitForResponse(/overview.*age=86400/);
+  await button(page, '24 h').click();
+  expect((await day).status()).toBe(200);
 });
 
 test('names, headers and bodies are shown as text, and browsing takes nothing', async () => {
