@@ -6,17 +6,12 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { startReaper } from './reaper.ts';
 
 export const CLI = fileURLToPath(new URL('../../dist/src/cli/leveret.cjs', import.meta.url));
 
 /** The developer's own settings must not reach a broker under test. */
 export const cleanEnv = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^LEVERET_/.test(name)));
-
-/**
- * Runs beside each broker, and kills it and removes its folder when its input closes. That happens however the test
- * process ends, also when it is killed and no hook runs. Each line is the pid now running, or empty for none.
- */
-const REAPER = 'while read -r line; do pid=$line; done; [ -n "$pid" ] && kill -9 "$pid"; rm -rf "$0"';
 
 export const FREE_PORTS = ['--amqp-port', '0', '--http-port', '0', '--metrics-port', '0'];
 
@@ -38,8 +33,7 @@ export async function startBroker({ workers, config = '', dataDir, args = [], en
   const home = mkdtempSync(join(tmpdir(), 'leveret-test-'));
   const configFile = join(home, 'leveret.toml');
   writeFileSync(configFile, config);
-  const reaper = spawn('sh', ['-c', REAPER, home], { stdio: ['pipe', 'ignore', 'ignore'], detached: true });
-  const reaped = once(reaper, 'exit');
+  const reaper = startReaper(home);
   let current: ReturnType<typeof launch>;
 
   const broker = {
@@ -80,8 +74,7 @@ export async function startBroker({ workers, config = '', dataDir, args = [], en
     },
     async dispose() {
       await broker.kill();
-      reaper.stdin.end();
-      await reaped;
+      await reaper.finish();
     },
   };
 
@@ -89,7 +82,7 @@ export async function startBroker({ workers, config = '', dataDir, args = [], en
     const workerCount = workers ?? (/^\s*workers\s*=/m.test(config) ? undefined : 2);
     const flags = ['--config', configFile, '--data-dir', broker.dataDir, ...FREE_PORTS];
     if (workerCount !== undefined) flags.push('--workers', String(workerCount));
-    current = launch([...flags, ...args], env, broker.logs, (pid) => reaper.stdin.write(`${pid ?? ''}\n`));
+    current = launch([...flags, ...args], env, broker.logs, reaper.watch);
     broker.pid = current.pid;
     broker.port = await current.port;
     const ready = broker.logs.findLast((entry) => entry.msg === 'ready');
