@@ -59,10 +59,14 @@ export class Consumer {
     return this.window === undefined || this.noAck ? own : Math.min(own, 1);
   }
 
-  /** Given that it has room: how many messages it would take before it has none, bytes apart. */
-  get capacity(): number {
-    const own = this.prefetch === 0 ? Infinity : this.prefetch - this.unacked;
-    return this.window === undefined || this.noAck ? own : Math.min(own, this.window.room);
+  /** How many more messages its own prefetch limit lets it have. */
+  get ownRoom(): number {
+    return this.prefetch === 0 ? Infinity : this.prefetch - this.unacked;
+  }
+
+  /** How many its channel's shared limit does. */
+  get sharedRoom(): number {
+    return this.window === undefined || this.noAck ? Infinity : this.window.room;
   }
 
   /** Takes the next delivery's place in the channel's window. False if another thread was quicker. */

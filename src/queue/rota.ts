@@ -29,6 +29,8 @@ export class Rota {
   watcher: RotaWatcher | undefined;
   /** The consumers that other brokers have. Each of those brokers stands in line as one. */
   remoteCount = 0;
+  /** Those that were last heard of on brokers that cannot be reached now. */
+  cutOffCount = 0;
   /** While defined it is this one's turn or nobody's: the single active consumer is on another broker. */
   soleTaker: Consumer | undefined;
   /** Highest priority first. */
@@ -39,6 +41,11 @@ export class Rota {
   /** On all brokers. */
   get consumerCount(): number {
     return this.members.size + this.remoteCount;
+  }
+
+  /** A cut link is no reason to delete a queue whose consumers may be alive beyond it. */
+  get isUnused(): boolean {
+    return this.consumerCount + this.cutOffCount === 0;
   }
 
   /** True if a run of messages can go to the consumer without being unfair to another. */

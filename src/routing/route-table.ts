@@ -10,7 +10,7 @@ const ROUTE_OVERHEAD = 8;
 
 export type DefineSet = (partition: number, setId: number, handles: number[]) => void;
 
-/** Tells a partition of this worker, which packs the messages for other brokers, of a set. Returns that partition. */
+/** Tells the partition that packs publishes for other brokers of a set, and returns it. One packs all, to keep their order. */
 export type DefineRemoteSet = (setId: number, addresses: Address[]) => number;
 
 function addressesOf(queues: RemoteQueue[]): Address[] {

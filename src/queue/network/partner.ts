@@ -17,6 +17,8 @@ export class Partner {
   allowance = newAllowance();
   /** False if its queue would not keep what ours has promised to. */
   mayTake = false;
+  /** As last heard, also while it cannot be reached. */
+  consumerCount = 0;
   arrivedAtMs = -Infinity;
   hungryUntilMs = 0;
   private heard: Stamp | undefined;
@@ -42,6 +44,7 @@ export class Partner {
   restart(): void {
     const { isHungry } = this.allowance;
     this.allowance = newAllowance();
+    this.allowance.isUnserved = this.consumerCount === 0;
     this.allowance.isHungry = isHungry && this.broker.isReachable;
     this.owesNote = this.wantsAnswer = true;
     if (!this.broker.isReachable) this.taker.offer = undefined;
@@ -55,6 +58,8 @@ export class Partner {
     )
       return;
     this.heard = note.stamp;
+    this.consumerCount = note.offer.consumerCount;
+    this.allowance.isUnserved = note.offer.consumerCount === 0;
     this.allowance.isHungry = note.isHungry;
     this.owesNote ||= note.wantsAnswer || note.settled !== undefined;
     this.taker.hear(note);

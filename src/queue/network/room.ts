@@ -18,17 +18,21 @@ const NO_ROOM: Room = { count: 0, sizeBytes: 0, takerCount: 0, priority: 0 };
 export function roomOf(queue: Queue, borrowedCount: number): Room {
   const room = { count: 0, sizeBytes: 0, takerCount: 0, priority: -Infinity };
   let unackedCount = 0;
+  let mostShared = 0;
   for (const consumer of queue.rota.members) {
     unackedCount += consumer.unacked;
     if (!consumer.hasRoom) continue;
-    room.count += consumer.capacity;
+    // Which consumers share a window is not known here. The others' room is offered once the largest is full.
+    const { ownRoom, sharedRoom } = consumer;
+    if (sharedRoom === Infinity) room.count += ownRoom;
+    else mostShared = Math.max(mostShared, Math.min(ownRoom, sharedRoom));
     room.sizeBytes += consumer.creditBytes;
     room.takerCount++;
     room.priority = Math.max(room.priority, consumer.priority);
   }
   // What waits behind a busy group leaves the consumers their room.
   const waitingCount = queue.groups === undefined ? queue.readyCount : Math.max(0, borrowedCount - unackedCount);
-  room.count = Math.min(room.count, MAX_COUNT) - waitingCount;
+  room.count = Math.min(room.count + mostShared, MAX_COUNT) - waitingCount;
   room.sizeBytes = Math.min(room.sizeBytes, MAX_BYTES);
   return room.count > 0 && queue.rota.soleTaker === undefined ? room : NO_ROOM;
 }
@@ -40,6 +44,8 @@ export class Allowance {
   limit = 0;
   limitBytes = 0;
   isHungry = false;
+  /** True if the partner has no consumers of its own. */
+  isUnserved = true;
 
   constructor(readonly session: number) {}
 
@@ -70,5 +76,41 @@ export function share(room: Room, allowances: readonly Allowance[], turn: number
     const extra = Math.ceil(free / left);
     hungry[index].grant(kept[index] + extra, room);
     free -= extra;
+  }
+}
+
+/** For each message that a busy queue gets rid of, it lets in this many, up to a few at a time. */
+const RELIEF_SHARE = 0.5;
+const MAX_RELIEF_COUNT = 1024;
+
+/**
+ * Consumers that are always busy have no room, and would leave a broker without consumers stranded for as long as they
+ * are. So its messages join the backlog here, at half the pace at which that is worked off.
+ */
+export class Relief {
+  private isOn = false;
+  private earned = 0;
+
+  earn(settledCount: number): void {
+    if (this.isOn) this.earned = Math.min(this.earned + settledCount * RELIEF_SHARE, MAX_RELIEF_COUNT);
+  }
+
+  /** False if the message has come for room that was free. */
+  spend(): boolean {
+    if (this.earned < 1) return false;
+    this.earned--;
+    return true;
+  }
+
+  /** Returns false, and does nothing, unless some partner needs it. */
+  share(isBacklogged: boolean, allowances: readonly Allowance[], turn: number): boolean {
+    const needy = isBacklogged ? allowances.filter(({ isHungry, isUnserved }) => isHungry && isUnserved) : [];
+    this.isOn = needy.length > 0;
+    if (!this.isOn) this.earned = 0;
+    else {
+      for (const allowance of allowances) if (!needy.includes(allowance)) allowance.grant(0, NO_ROOM);
+      share({ ...NO_ROOM, count: Math.floor(this.earned), sizeBytes: MiB }, needy, turn);
+    }
+    return this.isOn;
   }
 }

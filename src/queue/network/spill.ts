@@ -7,7 +7,7 @@ import type { RotaWatcher } from '../rota.ts';
 import { Borrowed } from './borrowed.ts';
 import type { Note } from './note.ts';
 import { Partner } from './partner.ts';
-import { roomOf, share } from './room.ts';
+import { Relief, roomOf, share } from './room.ts';
 import type { Shipper } from './shipper.ts';
 import { type Gate, Taker } from './taker.ts';
 
@@ -38,6 +38,7 @@ export class Spill implements RotaWatcher, Gate {
   private hasHadConsumers = false;
   private guestsBelow = 0;
   private guestsUntilMs = 0;
+  private readonly relief = new Relief();
   private borrowed: Borrowed | undefined;
   private giveBackCount = 0;
   private giveBackAtMs = 0;
@@ -124,7 +125,7 @@ export class Spill implements RotaWatcher, Gate {
       if (partner !== undefined) partner.arrivedAtMs = clock.now();
     }
     this.touch();
-    this.guestsBelow = store.nextSeq + 1;
+    if (!this.relief.spend()) this.guestsBelow = store.nextSeq + 1;
     if (loan === undefined) return true;
     if (partner === undefined || loan[1] !== this.life) return false;
     this.borrowed ??= new Borrowed(queue);
@@ -133,6 +134,7 @@ export class Spill implements RotaWatcher, Gate {
   }
 
   finished(seq: number, count: number): void {
+    this.relief.earn(count);
     if (!this.borrowed?.count) return;
     this.borrowed.finished(seq, count);
     this.touch();
@@ -205,15 +207,16 @@ export class Spill implements RotaWatcher, Gate {
   private lineUp(): void {
     const { queue } = this;
     const { rota } = queue;
-    const hadRemote = rota.remoteCount > 0;
-    rota.remoteCount = 0;
-    for (const { broker, taker, offer, mayTake } of this.partners.values()) {
-      rota.remoteCount += offer?.consumerCount ?? 0;
+    const wasUsed = !rota.isUnused;
+    rota.remoteCount = rota.cutOffCount = 0;
+    for (const { broker, taker, offer, mayTake, consumerCount } of this.partners.values()) {
+      if (offer === undefined) rota.cutOffCount += consumerCount;
+      else rota.remoteCount += consumerCount;
       taker.lineUp(mayTake && offer !== undefined ? broker.hops : Infinity, this.settings);
     }
     queue.countConsumers();
     this.elect();
-    if (hadRemote && rota.consumerCount === 0) this.abandon();
+    if (wasUsed && rota.isUnused) this.abandon();
   }
 
   /** The last consumer on any broker has gone. */
@@ -221,7 +224,7 @@ export class Spill implements RotaWatcher, Gate {
     const { queue } = this;
     queue.lease?.renew();
     if (!queue.entry.definition.autoDelete || !this.hasHadConsumers) return;
-    queue.host.afterDeadLetters(queue, () => queue.rota.consumerCount === 0 && queue.host.retire(queue));
+    queue.host.afterDeadLetters(queue, () => queue.rota.isUnused && queue.host.retire(queue));
   }
 
   /** The single active consumer is on the broker that has had consumers longest. */
@@ -258,7 +261,8 @@ export class Spill implements RotaWatcher, Gate {
     if (partners.length === 0) return;
     const room = roomOf(queue, this.borrowed?.count ?? 0);
     const allowances = partners.map(({ allowance }) => allowance);
-    share(room, allowances, this.arrivalCount);
+    const isBacklogged = room.count === 0 && this.isServed && queue.rota.soleTaker === undefined;
+    if (!this.relief.share(isBacklogged, allowances, this.arrivalCount)) share(room, allowances, this.arrivalCount);
     const isWaiting = queue.readyCount > 0 && this.isOpen;
     const own = { stamp: [this.self.boot, queue.entry.definition.id, ++this.serial] as const, life: this.life };
     for (const partner of partners) {
