@@ -1,3 +1,4 @@
+import { KiB } from '../config/units.ts';
 import { LooseRegion, Region } from './region.ts';
 
 /** What a thread needs to join an arena. */
@@ -8,16 +9,15 @@ export interface ArenaMemory {
   readonly slabBytes: number;
 }
 
-const KIB = 1024;
-const MIN_SLAB_BYTES = 320 * KIB;
+const MIN_SLAB_BYTES = 320 * KiB;
 /** Room for a 1 MiB body and its properties. */
-const MAX_SLAB_BYTES = 1088 * KIB;
+const MAX_SLAB_BYTES = 1088 * KiB;
 const SLABS_PER_WORKER = 56;
 /** Publishers leave this share of the slabs free, so that a backlog can always be read back. */
 const RESERVED_SHARE = 0.15;
 
 export function createArena(sizeBytes: number, workerCount: number): ArenaMemory {
-  const evenBytes = Math.floor(sizeBytes / workerCount / SLABS_PER_WORKER / KIB) * KIB;
+  const evenBytes = Math.floor(sizeBytes / workerCount / SLABS_PER_WORKER / KiB) * KiB;
   const slabBytes = Math.min(MAX_SLAB_BYTES, Math.max(MIN_SLAB_BYTES, evenBytes));
   const slabCount = Math.floor(sizeBytes / slabBytes);
   const counts = new SharedArrayBuffer((slabCount + 1) * Int32Array.BYTES_PER_ELEMENT);

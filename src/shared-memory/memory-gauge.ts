@@ -1,8 +1,9 @@
-const KIB = 1024;
+import { KiB } from '../config/units.ts';
+
 /** Once raised, the alarm stays until use is below this share of the budget. Claims stay below it too. */
 const CLEAR_SHARE = 0.9;
 /** Without room, large messages pass at this pace, at which the disk and the collector keep up. */
-const OVERDRAFT_BYTES_PER_MS = 64 * KIB;
+const OVERDRAFT_BYTES_PER_MS = 64 * KiB;
 
 const ALARM = 0;
 const RESIDENT_KIB = 1;
@@ -13,7 +14,7 @@ const SHORTAGES = 3;
 const SETTLED_AT_MS = 4;
 const FIRST_THREAD = 5;
 
-const toKib = (sizeBytes: number): number => Math.ceil(sizeBytes / KIB);
+const toKib = (sizeBytes: number): number => Math.ceil(sizeBytes / KiB);
 /** The same on every thread. */
 const monotonicMs = (): number => Math.floor(process.uptime() * 1000);
 
@@ -54,7 +55,7 @@ export class MemoryGauge {
     Atomics.store(shared, RESIDENT_KIB, toKib(residentBytes));
     Atomics.store(shared, FIRST_THREAD + this.thread, toKib(usedBytes));
     let totalBytes = 0;
-    for (let at = FIRST_THREAD; at < shared.length; at++) totalBytes += Atomics.load(shared, at) * KIB;
+    for (let at = FIRST_THREAD; at < shared.length; at++) totalBytes += Atomics.load(shared, at) * KiB;
     const allowedBytes = this.budgetBytes - this.fixedBytes;
     if (totalBytes > allowedBytes) Atomics.store(shared, ALARM, 1);
     else if (totalBytes < allowedBytes * CLEAR_SHARE) Atomics.store(shared, ALARM, 0);
@@ -69,7 +70,7 @@ export class MemoryGauge {
   claim(sizeBytes: number, isUrgent: boolean): boolean {
     const { shared } = this;
     const othersKib = Atomics.add(shared, CLAIMED_KIB, toKib(sizeBytes));
-    const totalBytes = (Atomics.load(shared, RESIDENT_KIB) + othersKib) * KIB + sizeBytes;
+    const totalBytes = (Atomics.load(shared, RESIDENT_KIB) + othersKib) * KiB + sizeBytes;
     if (totalBytes > this.budgetBytes * CLEAR_SHARE) {
       Atomics.add(shared, SHORTAGES, 1);
       if (this.unsettledMs() > 0 || (othersKib > 0 && !isUrgent)) {
