@@ -1,30 +1,30 @@
 import { join } from 'node:path';
+import { KiB, MiB } from '../config/units.ts';
 import { type Disk, replaceFile } from './disk.ts';
 
-const KIB = 1024;
-const MIB = 1024 * KIB;
 const FREE_KIB = 0;
 /** What publishers have sent to the logs and that is not yet known to be written. */
 const PROMISED_KIB = 1;
 /** How many writes are waiting for space. */
 const STUCK = 2;
+const LACKS_REPLICAS = 3;
 
 /** Space that publishers may not use, which is what lets a full broker log acks, checkpoint and compact. */
-export const RESERVE_BYTES = 48 * MIB;
+export const RESERVE_BYTES = 48 * MiB;
 /** Below this much above the reserve, nothing is kept that can be deleted. */
-const LOW_BYTES = 256 * MIB;
+const LOW_BYTES = 256 * MiB;
 /** A file that is deleted to make room when something else has used up the reserve. */
 const BALLAST_NAME = 'ballast';
-const BALLAST_BYTES = 8 * MIB;
-const MEASURE_EVERY_BYTES = MIB;
+const BALLAST_BYTES = 8 * MiB;
+const MEASURE_EVERY_BYTES = MiB;
 const RETRY_MS = 100;
 
-const toKib = (sizeBytes: number): number => Math.min(Math.ceil(sizeBytes / KIB), 2 ** 31 - 1);
+const toKib = (sizeBytes: number): number => Math.min(Math.ceil(sizeBytes / KiB), 2 ** 31 - 1);
 
 export const isOutOfSpace = (error: unknown): boolean =>
   ['ENOSPC', 'EDQUOT'].includes((error as NodeJS.ErrnoException).code ?? '');
 
-export const createDiskSpace = (): SharedArrayBuffer => new SharedArrayBuffer(3 * Int32Array.BYTES_PER_ELEMENT);
+export const createDiskSpace = (): SharedArrayBuffer => new SharedArrayBuffer(4 * Int32Array.BYTES_PER_ELEMENT);
 
 /** One thread's view of how much room the data folder has. Publishers are held back before it runs out. */
 export class DiskSpace {
@@ -43,7 +43,7 @@ export class DiskSpace {
 
   /** What is free beyond the reserve. It may be negative. */
   get spareBytes(): number {
-    return Atomics.load(this.shared, FREE_KIB) * KIB - RESERVE_BYTES;
+    return Atomics.load(this.shared, FREE_KIB) * KiB - RESERVE_BYTES;
   }
 
   /** What a chore that frees space may write first: half of what is left, the ballast included. */
@@ -60,11 +60,20 @@ export class DiskSpace {
     return Atomics.load(this.shared, STUCK) > 0;
   }
 
+  /** True while a cluster has too few in-sync replicas for any write to count. That too leaves publishers no room. */
+  get lacksReplicas(): boolean {
+    return Atomics.load(this.shared, LACKS_REPLICAS) === 1;
+  }
+
+  set lacksReplicas(isLacking: boolean) {
+    Atomics.store(this.shared, LACKS_REPLICAS, isLacking ? 1 : 0);
+  }
+
   /** Whether a publish of this size may go on, must wait for others to be written, or has no room. */
   roomFor(sizeBytes: number): 'now' | 'soon' | 'none' {
     const leftBytes = this.spareBytes - sizeBytes;
-    if (leftBytes < 0 || this.isStuck) return 'none';
-    return leftBytes < Atomics.load(this.shared, PROMISED_KIB) * KIB ? 'soon' : 'now';
+    if (leftBytes < 0 || this.isStuck || this.lacksReplicas) return 'none';
+    return leftBytes < Atomics.load(this.shared, PROMISED_KIB) * KiB ? 'soon' : 'now';
   }
 
   promise(sizeBytes: number): void {

@@ -10,7 +10,8 @@ export interface DiskFile {
   write(pieces: Uint8Array[], position: number): void;
   /** The pieces must not change until this resolves. */
   writeInBackground(pieces: Uint8Array[], position: number): Promise<void>;
-  sync(): Promise<void>;
+  /** `whileStuck` is called now and then if the sync waits for something that may take long, such as a replica. */
+  sync(whileStuck?: () => void): Promise<void>;
   close(): void;
 }
 

@@ -171,7 +171,7 @@ export class Log {
       if (sizeBytes <= DIRECT_WRITE_BYTES) opened.write(group.pieces, group.start);
       else await opened.writeInBackground(group.pieces, group.start);
       // The sync starts at once, not when this turn's work is done.
-      return { synced: opened.sync() };
+      return { synced: opened.sync(this.resumeImpatient) };
     }, this.whileStuck);
     group.pins.release();
     group.messages.release();
@@ -189,8 +189,10 @@ export class Log {
 
   private readonly whileStuck = (): void => {
     void this.files.dropSpares();
-    this.resumeWaiters((waiter) => waiter.isImpatient);
+    this.resumeImpatient();
   };
+
+  private readonly resumeImpatient = (): void => this.resumeWaiters((waiter) => waiter.isImpatient);
 
   private resumeWaiters(isDue: (waiter: Waiter) => boolean): void {
     const due = this.waiters.filter(isDue);

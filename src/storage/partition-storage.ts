@@ -36,6 +36,8 @@ export interface StorageOptions {
   queueIds(): number[];
   /** The catalog's, as it was read at start-up. */
   readonly nextQueueId: number;
+  /** True if the files may be behind what another node has delivered, whatever they say of a clean stop. */
+  readonly isInDoubt?: boolean;
   /** Called when there is something new to commit, or something that waited for the log may go on. */
   progressed(): void;
 }
@@ -180,7 +182,9 @@ export async function openStorage(options: StorageOptions): Promise<Recovered> {
   await disk.remove(join(folder, OVERFLOW_NAME));
   await options.space.persist(() => disk.makeFolder(join(folder, OVERFLOW_NAME)));
   await disk.syncFolder(dirname(folder));
-  const recovery = await options.space.persist(() => recover(disk, folder, options.queueIds(), options.nextQueueId));
+  const recovery = await options.space.persist(() =>
+    recover(disk, folder, options.queueIds(), options.nextQueueId, options.isInDoubt),
+  );
   const storage = new PartitionStorage(options, recovery);
   storage.store.log.records.started();
   await storage.store.log.synced();

@@ -72,7 +72,13 @@ async function writeAgain(disk: Disk, path: string, { start, end }: Replayed['un
 }
 
 /** Reads a partition's folder, and leaves it ready for a new segment, which is what cuts off a torn tail. */
-export async function recover(disk: Disk, folder: string, queueIds: number[], nextQueueId: number): Promise<Recovery> {
+export async function recover(
+  disk: Disk,
+  folder: string,
+  queueIds: number[],
+  nextQueueId: number,
+  isInDoubt = false,
+): Promise<Recovery> {
   const { state, segments, tornTail, unproven, highestQueueId } = replay(disk, folder, queueIds);
   // A queue is in the catalog's file before any log names it, so this one was lost there, not deleted.
   if (highestQueueId >= nextQueueId) {
@@ -90,7 +96,7 @@ export async function recover(disk: Disk, folder: string, queueIds: number[], ne
   for (const { path } of segments.filter(isLeftOver)) await disk.remove(path);
   await disk.syncFolder(folder);
 
-  const inDoubtBelow = state.isStopped ? state.inDoubtBelow : state.nextSeq;
+  const inDoubtBelow = state.isStopped && !isInDoubt ? state.inDoubtBelow : state.nextSeq;
   for (const { lanes } of state.queues.values()) {
     for (const lane of lanes.values()) lane.deliveredBelow = Math.max(lane.deliveredBelow, inDoubtBelow);
   }

@@ -1,0 +1,209 @@
+import { formatEndpoint, type Settings } from '../config/settings.ts';
+import type { DiskSpace } from '../storage/disk-space.ts';
+import type { Log } from '../transport/context.ts';
+import type { Credentials } from './dial.ts';
+import { InSyncSet } from './in-sync-set.ts';
+import type { MirrorReport } from './mirror.ts';
+import type { ClusterState, Held, Member, Register } from './register.ts';
+import type { ReplicaFile } from './replica-file.ts';
+import { Routine } from './routine.ts';
+import { type MirrorCalls, Session, type SessionHost } from './session.ts';
+import type { ClusterStatus, FollowerStatus } from './status.ts';
+import { ignoreOutage } from './watched-store.ts';
+
+const ROUND_MS = 200;
+/** How often the progress is recorded while there are syncs. A folder that is less behind than this cannot be told. */
+const PROGRESS_MS = 1000;
+
+export interface LeaderParts {
+  readonly settings: Settings;
+  readonly register: Register;
+  readonly replica: ReplicaFile;
+  readonly threads: readonly MirrorCalls[];
+  readonly log: Log;
+  credentials(): Credentials;
+  /** Called when the leader finds that a later epoch has begun. */
+  deposed(): void;
+  failed(error: Error): void;
+}
+
+/** One epoch of leadership: it finds the followers, has them catch up, and says who a sync must wait for. */
+export class Leader implements SessionHost {
+  readonly set: InSyncSet;
+  /** True while publishers wait for replicas. */
+  isBlocked = true;
+  private readonly routine: Routine;
+  private members: readonly Member[] = [];
+  /** The latest of each follower, lost or not. */
+  private readonly sessions = new Map<string, Session>();
+  private readonly lostAtMs = new Map<string, number>();
+  private readonly complaints = new Map<string, string>();
+  private broker: { readonly partitionCount: number; readonly space: DiskSpace } | undefined;
+  private looked = { atMs: 0, syncCount: 0 };
+  private said = '';
+
+  constructor(
+    state: Held<ClusterState>,
+    private readonly parts: LeaderParts,
+  ) {
+    const { settings, register, replica, threads, failed } = parts;
+    this.set = new InSyncSet(state, {
+      name: settings.nodeName,
+      minInSync: settings.minInSync,
+      register,
+      replica,
+      announce: async (terms) => void (await Promise.all(threads.map((thread) => thread.call('setTerms', terms)))),
+    });
+    this.routine = new Routine(ROUND_MS, () => this.round(), failed);
+  }
+
+  get credentials(): Credentials {
+    return this.parts.credentials();
+  }
+
+  get threads(): readonly MirrorCalls[] {
+    return this.parts.threads;
+  }
+
+  get maxLagMs(): number {
+    return this.parts.settings.clusterMaxLagMs;
+  }
+
+  /** Resolves to true if a replica answers now, or there is none that could be elected. */
+  async isFollowed(): Promise<boolean> {
+    const { required } = this.set;
+    const answers = required.map(async (name) => {
+      const session = this.sessions.get(name);
+      if (session?.isInStep) await this.threads[0].call('barrier', name);
+      if (!session?.isInStep) throw new Error(`${name} does not answer`);
+    });
+    return (
+      required.length === 0 ||
+      Promise.any(answers).then(
+        () => true,
+        () => false,
+      )
+    );
+  }
+
+  /** The broker has recovered. No client is served before every thread has its terms. */
+  async start(partitionCount: number, space: DiskSpace): Promise<void> {
+    space.lacksReplicas = true;
+    await this.set.announce(true);
+    this.broker = { partitionCount, space };
+    this.routine.wake();
+  }
+
+  /** The nodes that etcd has now. */
+  meet(members: readonly Member[]): void {
+    this.members = members.filter(({ name }) => name !== this.parts.settings.nodeName);
+    if (this.broker !== undefined) this.routine.wake();
+  }
+
+  /** One of the threads has lost its wire. */
+  lost(id: string, reason: string): void {
+    for (const session of this.sessions.values()) if (session.id === id) session.close(reason);
+  }
+
+  changed({ member, stage }: Session, reason = ''): void {
+    const { name } = member;
+    if (stage === 'lost') {
+      this.lostAtMs.set(name, performance.now());
+      if (this.complaints.get(name) !== reason) this.parts.log('warn', { node: name, reason }, 'lost a follower');
+      this.complaints.set(name, reason);
+    } else if (stage === 'caught-up') this.complaints.delete(name);
+    this.routine.wake();
+  }
+
+  async status(isEtcdReachable: boolean): Promise<ClusterStatus> {
+    const { settings } = this.parts;
+    const reports = await this.reports();
+    const names = new Set([...this.members.map(({ name }) => name), ...this.sessions.keys(), ...this.set.required]);
+    return {
+      name: settings.clusterName as string,
+      leader: settings.nodeName,
+      epoch: this.set.state.value.epoch,
+      in_sync: this.inSync,
+      min_in_sync: settings.minInSync,
+      blocked: this.isBlocked,
+      etcd_reachable: isEtcdReachable,
+      followers: [...names].sort().map((name) => this.describe(name, reports)),
+    };
+  }
+
+  /** After a clean stop of the broker, `isClean` lets the next leader trust its logs on what was delivered. */
+  async stop(isClean: boolean): Promise<void> {
+    const stopped = this.routine.stop();
+    if (isClean) {
+      await stopped;
+      await this.set.sign([...this.sessions.values()]).catch(ignoreOutage);
+    }
+    for (const [name, session] of this.sessions) {
+      this.complaints.set(name, 'the leader has stopped');
+      session.close('the leader has stopped');
+    }
+    await stopped;
+  }
+
+  private get inSync(): string[] {
+    const { nodeName } = this.parts.settings;
+    return this.set.state.value.inSync.filter((name) => name === nodeName || this.sessions.get(name)?.isInStep);
+  }
+
+  private reports(): Promise<MirrorReport[]> {
+    return Promise.all(this.threads.map((thread) => thread.call('report'))).then((all) => all.filter(Boolean));
+  }
+
+  private describe(name: string, reports: MirrorReport[]): FollowerStatus {
+    const session = this.sessions.get(name);
+    const lags = reports.flatMap((report) => report.lags.flatMap(([follower, lag]) => (follower === name ? lag : [])));
+    const isDown = session === undefined || session.isLost || session.stage === 'dialling';
+    return {
+      name,
+      address: session === undefined ? null : formatEndpoint(session.member.address),
+      state: isDown ? 'down' : this.inSync.includes(name) ? 'in_sync' : 'copying',
+      lag_bytes: isDown ? null : lags.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0),
+      lag_ms: isDown ? null : Math.max(0, ...lags.map(({ ms }) => ms)),
+    };
+  }
+
+  private async round(): Promise<void> {
+    const { set, sessions } = this;
+    const { partitionCount, space } = this.broker as NonNullable<Leader['broker']>;
+    for (const member of this.members) {
+      const isRested = performance.now() - (this.lostAtMs.get(member.name) ?? -Infinity) >= ROUND_MS;
+      if (sessions.get(member.name)?.isLost !== false && isRested) sessions.set(member.name, new Session(member, this));
+    }
+    const isRecorded = await set
+      .reconcile([...sessions.values()], await this.hasMoved())
+      .then(() => true, ignoreOutage);
+    if (set.isDeposed) return this.parts.deposed();
+    const lacksOne = set.required.some((name) => !sessions.get(name)?.isInStep);
+    // A follower that has just been lost is out of the set a moment later, unless etcd is away.
+    this.isBlocked = space.lacksReplicas = !set.isEnough || (lacksOne && !isRecorded);
+    await this.report();
+    const { id, epoch } = set.state.value;
+    for (const session of sessions.values()) {
+      const isOut = !set.required.includes(session.member.name);
+      if (session.stage === 'connected' && isOut) session.copy(id, epoch, partitionCount).catch(this.parts.failed);
+    }
+  }
+
+  private async hasMoved(): Promise<boolean> {
+    const { atMs, syncCount } = this.looked;
+    if (performance.now() - atMs < PROGRESS_MS) return false;
+    const reports = await this.reports();
+    this.looked = { atMs: performance.now(), syncCount: reports.reduce((sum, report) => sum + report.syncCount, 0) };
+    return this.looked.syncCount !== syncCount;
+  }
+
+  /** Tells the threads and the log, if anything has changed. */
+  private async report(): Promise<void> {
+    const { set, inSync, isBlocked } = this;
+    const said = JSON.stringify([set.required, set.isEnough, inSync, isBlocked]);
+    if (said === this.said) return;
+    this.said = said;
+    await set.announce(isBlocked);
+    this.parts.log(isBlocked ? 'warn' : 'info', { inSync, blocked: isBlocked }, 'in-sync replicas');
+  }
+}
