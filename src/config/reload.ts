@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { keyOf } from './keys.ts';
 import { QUEUE_SETTINGS } from './queue-rules.ts';
-import type { Settings } from './settings.ts';
+import { isNetworked, type Settings } from './settings.ts';
 
 type Name = keyof Settings;
 
@@ -54,8 +54,11 @@ export function planReload(running: Settings, next: Settings): ReloadPlan {
     running.tlsCertFile !== undefined &&
     next.tlsCertFile !== undefined &&
     running.tlsClientCertificates === next.tlsClientCertificates;
+  const staysNetworked = isNetworked(running) && isNetworked({ ...running, networkLinks: next.networkLinks });
   const isLive = (name: Name): boolean =>
-    ALWAYS_LIVE.includes(name) || (keepsTls && LIVE_WITH_CERTIFICATE.includes(name));
+    ALWAYS_LIVE.includes(name) ||
+    (staysNetworked && name === 'networkLinks') ||
+    (keepsTls && LIVE_WITH_CERTIFICATE.includes(name));
   const different = (Object.keys(next) as Name[]).filter((name) => !isDeepStrictEqual(running[name], next[name]));
   const live = different.filter(isLive);
   return {

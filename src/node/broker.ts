@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import type { Authority } from '../catalog/authority.ts';
 import { planReload, type ReloadPlan } from '../config/reload.ts';
 import type { Ports, Settings } from '../config/settings.ts';
@@ -37,7 +38,7 @@ export class Broker {
     private readonly parts: BrokerParts,
   ) {
     this.failed = Promise.race([parts.workers.failed, parts.http.failed]);
-    parts.lock.onCall = (caller) => void parts.admin.serve(caller);
+    parts.lock.onCall = this.onCall;
   }
 
   /** Takes what can change while it runs. A StartupError means that nothing has changed. */
@@ -58,11 +59,24 @@ export class Broker {
     return Promise.race([this.windDown(), this.parts.monitor.stuck()]);
   }
 
-  private async windDown(): Promise<void> {
-    const { lock, admin, acceptor, http, workers, authority, cleanups } = this.parts;
-    lock.onCall = undefined;
+  /** Ends it as a crash would, but leaves the process fit to start another. It may interrupt `stop`. */
+  abort(): Promise<void> {
+    this.turnAway();
+    return this.parts.cleanups.run();
+  }
+
+  private readonly onCall = (caller: Socket): void => void this.parts.admin.serve(caller);
+
+  private turnAway(): void {
+    const { lock, admin, acceptor } = this.parts;
+    if (lock.onCall === this.onCall) lock.onCall = undefined;
     admin.close();
     acceptor.close();
+  }
+
+  private async windDown(): Promise<void> {
+    const { http, workers, authority, cleanups } = this.parts;
+    this.turnAway();
     await http.drain();
     await workers.all('quiesce');
     await workers.all('disconnect');

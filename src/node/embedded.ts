@@ -60,6 +60,8 @@ function load({ config = '', ...options }: Options, scratch: string): Loaded {
   if ((choices.values.amqpPort ?? choices.values.amqpTlsPort) === undefined) {
     choices.problems.push('an embedded broker needs amqp_port or amqp_tls_port');
   }
+  if (choices.values.clusterName !== undefined)
+    choices.problems.push('config: a node of a [cluster] cannot be embedded: run leveret serve');
   return settle(choices);
 }
 

@@ -27,10 +27,14 @@ const ROUNDS = 2;
 /** What all partitions together may keep in settled segments, to be written over. */
 const SPARE_BYTES = 128 * 1024 * 1024;
 const MAINTAIN_MS = 1000;
+const MAY_SERVE_AGAIN_MS = 20;
 
 /** Everything outside a worker's own logic, so that it can run on any disk, clock and transport. */
 export interface EngineParts extends FrontParts {
   readonly nextQueueId: number;
+  /** These two are for a cluster's leader. `mayServe` is false while another node may be leading. */
+  readonly isInDoubt?: boolean;
+  readonly mayServe?: (() => boolean) | undefined;
   readonly disk: Disk;
   /** From each worker, this one included. */
   readonly readers: readonly LinkReader[];
@@ -142,6 +146,12 @@ export class Engine implements QueueObserver {
     this.turn();
   };
 
+  private postponeTurn(): void {
+    if (this.isTurnDeferred) return;
+    this.isTurnDeferred = true;
+    this.parts.clock.setTimer(MAY_SERVE_AGAIN_MS, this.deferredTurn);
+  }
+
   private readonly maintain = (): void => {
     if (!this.isRunning) return;
     const { clock, index, memory, space } = this.parts;
@@ -151,7 +161,11 @@ export class Engine implements QueueObserver {
   };
 
   private readonly turn = (): void => {
-    const { writers, arena, index } = this.parts;
+    const { writers, arena, index, mayServe } = this.parts;
+    if (mayServe !== undefined && !mayServe()) {
+      this.postponeTurn();
+      return;
+    }
     this.isInTurn = true;
     let isBehind = false;
     for (let round = 0; round < ROUNDS; round++) {
@@ -213,6 +227,7 @@ export class Engine implements QueueObserver {
       cacheBytes: (arena.slabCount * arena.slabBytes * CACHE_SHARE) / partitionCount,
       queueIds: () => entries().flatMap((queue) => (queue.isStored ? queue.definition.id : [])),
       nextQueueId: this.parts.nextQueueId,
+      isInDoubt: this.parts.isInDoubt,
       mayLoad: (sizeBytes) => this.parts.memory.mayLoad(sizeBytes),
       run: this.parts.runJob,
       progressed: this.requestTurn,

@@ -41,9 +41,10 @@ export class Front {
     );
     const switchboard = new Switchboard(ports, requestTurn, parts.space);
     const posts = isNetworked(settings) ? new PostOffice(writers[writers.length - 1], requestTurn) : undefined;
+    // One partition packs all publishes for other brokers, so that they keep their order across connections.
     const defineRemoteSet: DefineRemoteSet = (id, addresses) => {
-      ports[index].defineRemoteSet(id, addresses);
-      return index;
+      ports[0].defineRemoteSet(id, addresses);
+      return 0;
     };
     const router = new Router(
       catalog,

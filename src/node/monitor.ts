@@ -6,6 +6,9 @@ import type { MemoryMeter } from './memory-meter.ts';
 const INTERVAL_MS = 250;
 const GIVE_UP_MS = 5000;
 
+const describeAlarm = (resource: string): string =>
+  `${resource === 'replicas' ? 'too few in-sync replicas' : `low on ${resource}`}: publishers are blocked`;
+
 /** Watches memory and disk from the main thread, logs alarms as they come and go, and knows what is wrong. */
 export class Monitor {
   /** The resources whose shortage blocks publishers. */
@@ -20,6 +23,7 @@ export class Monitor {
     private readonly memory: MemoryMeter,
     private readonly space: DiskSpace,
     private readonly log: Logger,
+    private readonly node?: { problems(): string[] },
   ) {
     space.measure();
     this.timer = setInterval(() => this.check(), INTERVAL_MS);
@@ -27,7 +31,7 @@ export class Monitor {
 
   /** Empty when the broker is healthy. Damage stays until a restart. */
   get problems(): string[] {
-    return [...this.alarms.map((resource) => `low on ${resource}: publishers are blocked`), ...this.damage];
+    return [...this.alarms.map(describeAlarm), ...this.damage, ...(this.node?.problems() ?? [])];
   }
 
   damaged(what: string, queue: string | undefined): void {
@@ -54,7 +58,8 @@ export class Monitor {
     space.measure();
     const alarms = alarmsOf(memory, space);
     for (const resource of alarms)
-      if (!this.alarms.includes(resource)) log.warn({ resource }, 'alarm: publishers are blocked');
+      if (!this.alarms.includes(resource))
+        log.warn({ resource, problem: describeAlarm(resource) }, 'alarm: publishers are blocked');
     for (const resource of this.alarms) if (!alarms.includes(resource)) log.info({ resource }, 'alarm cleared');
     this.alarms = alarms;
     this.stuckMs = space.isStuck ? this.stuckMs + INTERVAL_MS : 0;

@@ -16,6 +16,7 @@ export class Pool<Job, Result> {
 
   /** A job that `close` cuts off never settles: whoever waits for it is being stopped too. */
   async run(job: Job): Promise<Result> {
+    if (this.isClosed) return new Promise(() => {});
     this.piscina ??= import('piscina').then(
       ({ Piscina }) =>
         new Piscina({

@@ -4,6 +4,7 @@ import type { Authority } from '../catalog/authority.ts';
 import type { Settings } from '../config/settings.ts';
 import { systemClock } from '../queue/clock.ts';
 import type { JobInput, JobName, JobOutcome } from '../storage/jobs.ts';
+import type { Leading } from './leading.ts';
 import type { Logger } from './logger.ts';
 import type { Monitor } from './monitor.ts';
 import { Pool } from './pool.ts';
@@ -47,6 +48,18 @@ export class Services {
       },
       damaged: (what, queue) => monitor.damaged(what, queue),
       log: (level, fields, message) => log[level](fields, message),
+    };
+  }
+
+  apiForHttp(role: Leading | undefined) {
+    const { edit, verify, hashPassword, log } = this.apiFor(0);
+    return {
+      edit,
+      verify,
+      hashPassword,
+      log,
+      problems: () => this.monitor.problems,
+      clusterStatus: async () => role?.status(),
     };
   }
 

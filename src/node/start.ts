@@ -3,7 +3,8 @@ import { type Change, SYSTEM_VHOST } from '../catalog/definitions.ts';
 import { isNetworked, type Settings } from '../config/settings.ts';
 import { StartupError } from '../config/startup-error.ts';
 import { Board } from '../pubsub/board.ts';
-import { localDisk } from '../storage/disk.ts';
+import { type Disk, localDisk } from '../storage/disk.ts';
+import type { DiskSpace } from '../storage/disk-space.ts';
 import { readTlsFiles } from '../transport/tls-files.ts';
 import { Acceptor } from './acceptor.ts';
 import { Admin } from './admin.ts';
@@ -12,66 +13,92 @@ import { Cleanups } from './cleanups.ts';
 import { makePartitionFolders, openDataFolder } from './data-folder.ts';
 import { lockFolder } from './folder-lock.ts';
 import { HttpThread } from './http-thread.ts';
+import type { Leading } from './leading.ts';
 import type { Logger } from './logger.ts';
 import { Monitor } from './monitor.ts';
+import { revocable } from './revocable-disk.ts';
 import { Services } from './services.ts';
 import { HandoffServer } from './socket-handoff.ts';
 import { createSharedMemory, openDiskSpace, openMemoryMeter } from './wiring.ts';
 import { Workers } from './workers.ts';
 
-async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promise<Broker> {
-  const { dataDir } = settings;
+/** Takes the folder and the ports, and starts what does not depend on the stored data. */
+async function prepare(settings: Settings, log: Logger, cleanups: Cleanups, role: Leading | undefined) {
   const tls = readTlsFiles(settings);
-  const lock = cleanups.add(await lockFolder(dataDir), (it) => it.release());
+  const lock = role?.lock ?? cleanups.add(await lockFolder(settings.dataDir), (it) => it.release());
   const shared = createSharedMemory(settings);
   const acceptor = cleanups.add(new Acceptor(shared.loads, settings), (it) => it.close());
-  const clientPorts = await acceptor.open(log);
-  const handoff = cleanups.add(await HandoffServer.open(settings.workers), (it) => it.close());
+  const clientPorts = role?.door.ports ?? (await acceptor.open(log));
+  // The door hands over the HTTP thread's sockets too.
+  const pipeCount = settings.workers + (role === undefined ? 0 : 1);
+  const handoff = cleanups.add(await HandoffServer.open(pipeCount), (it) => it.close());
   const space = openDiskSpace(shared.diskSpace, settings);
   const memory = openMemoryMeter(shared.memoryGauge, settings.workers, settings);
-  const monitor = cleanups.add(new Monitor(memory, space, log), (it) => it.stop());
-  const board = new Board(shared.board);
-  const http: HttpThread = new HttpThread(settings, tls, {
-    edit: (edit) => services.apiFor(0).edit(edit),
-    verify: (attempt) => services.doorkeeper.verify(attempt),
-    hashPassword: (text, algorithm) => services.doorkeeper.hash(text, algorithm),
-    problems: () => monitor.problems,
-    log: (level, fields, message) => log[level](fields, message),
-  });
-  cleanups.add(http, (it) => it.terminate());
+  const monitor = cleanups.add(new Monitor(memory, space, log, role), (it) => it.stop());
+  return { tls, lock, shared, acceptor, clientPorts, handoff, space, monitor };
+}
 
+async function openCatalog(
+  settings: Settings,
+  log: Logger,
+  disk: Disk,
+  space: DiskSpace,
+  publish: (changes: Change[]) => void,
+) {
+  const { dataDir, workers } = settings;
   const { snapshot, tornTail } = await space.persist(() => openDataFolder(localDisk, dataDir));
   if (tornTail !== undefined) log.warn(tornTail, 'cut off a write that a crash left unfinished');
-  const publish = (changes: Change[]): void => workers.publish(changes);
   const network = isNetworked(settings) ? settings : undefined;
-  const authority = new Authority(localDisk, space, dataDir, snapshot, settings.workers, publish, settings, network);
+  const authority = new Authority(disk, space, dataDir, snapshot, workers, publish, settings, network);
   if (network === undefined && authority.catalog.vhost(SYSTEM_VHOST).queues.size > 0) {
     log.warn('this broker has been in a network: any messages for other brokers wait until [network] is set again');
   }
+  return { authority, nextQueueId: snapshot.nextQueueId };
+}
+
+async function start(settings: Settings, log: Logger, cleanups: Cleanups, role: Leading | undefined): Promise<Broker> {
+  const { tls, lock, shared, acceptor, clientPorts, handoff, space, monitor } = await prepare(
+    settings,
+    log,
+    cleanups,
+    role,
+  );
+  const disk = role === undefined ? localDisk : cleanups.add(revocable(role.disk), (it) => it.revoke());
+  const { authority, nextQueueId } = await openCatalog(settings, log, disk, space, (changes) =>
+    workers.publish(changes),
+  );
+  const { partitionCount } = authority;
+  const services = cleanups.add(new Services(settings, authority, monitor, log), (it) => it.close());
+  const http = new HttpThread(settings, tls, services.apiForHttp(role));
+  cleanups.add(http, (it) => it.terminate());
   const setup = {
     ...shared,
     settings: { ...settings, ...clientPorts },
     tls,
-    partitionCount: authority.partitionCount,
-    nextQueueId: snapshot.nextQueueId,
+    partitionCount,
+    nextQueueId,
+    isInDoubt: role?.isInDoubt ?? false,
     handoffPath: handoff.path,
   };
-  const services = cleanups.add(new Services(settings, authority, monitor, log), (it) => it.close());
-  const workers: Workers = new Workers(setup, http, (worker) => services.apiFor(worker));
+  const workers: Workers = new Workers(setup, http, role?.mirrors, (worker) => services.apiFor(worker));
   cleanups.add(workers, (it) => it.terminate());
-  const httpPorts = await http.ports(log);
-  await space.persist(() => makePartitionFolders(localDisk, dataDir, authority.partitionCount));
+
+  await space.persist(() => makePartitionFolders(localDisk, settings.dataDir, partitionCount));
   await authority.open();
-  const networkPort = (await workers.all('open')).at(-1);
-  const ports = { ...clientPorts, ...httpPorts, networkPort };
+  const [httpPorts, linkPorts] = await Promise.all([http.ports(log), workers.all('open')]);
+  const ports = { ...httpPorts, ...clientPorts, networkPort: linkPorts.at(-1) };
   // The queues for other brokers are declared once every partition has its files.
   await authority.edit({ kind: 'advertise', put: [], drop: [] });
   await handoff.connected();
   await workers.all('start');
   await services.loadDefinitions();
+  await role?.opened(partitionCount, space);
   await http.start({ ...shared, ports, feed: workers.feed.memory });
   acceptor.start((worker, socket, label) => handoff.send(worker, socket, label));
-  const admin = new Admin(dataDir, workers, authority, monitor, log);
+  await role?.door.serve(acceptor);
+
+  const admin = new Admin(settings.dataDir, workers, authority, monitor, log);
+  const board = new Board(shared.board);
   return new Broker(ports, {
     settings,
     log,
@@ -88,10 +115,10 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups): Promi
 }
 
 /** Throws a StartupError for what the operator can mend. */
-export async function startBroker(settings: Settings, log: Logger): Promise<Broker> {
+export async function startBroker(settings: Settings, log: Logger, role?: Leading): Promise<Broker> {
   const cleanups = new Cleanups();
   try {
-    return await start(settings, log, cleanups);
+    return await start(settings, log, cleanups, role);
   } catch (error) {
     await cleanups.run();
     // The class does not survive the trip from a worker, but the name does.

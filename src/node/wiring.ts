@@ -19,6 +19,7 @@ import type { Log } from '../transport/context.ts';
 import type { TlsOptions } from '../transport/tls-files.ts';
 import type { Engine } from './engine.ts';
 import { MemoryMeter } from './memory-meter.ts';
+import type { MirrorSetup } from './mirror-thread.ts';
 
 /** What a reload gives every thread. */
 export interface Update {
@@ -84,11 +85,15 @@ export interface CommonSetup extends SharedMemory {
   readonly partitionCount: number;
   /** The stored catalog's. */
   readonly nextQueueId: number;
+  /** See `Leading`. */
+  readonly isInDoubt: boolean;
   readonly handoffPath: string;
 }
 
 export interface WorkerSetup extends CommonSetup {
   readonly index: number;
+  /** Only on a cluster's leader. */
+  readonly mirror: MirrorSetup | undefined;
   readonly arena: ArenaMemory;
   /** Indexed by the other worker. */
   readonly links: LinkEnds[];

@@ -36,13 +36,17 @@ const connectionClosed = (): void => void Atomics.sub(loads, index, 1);
 const log: Log = (level, fields, message) => {
   if (LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(settings.logLevel)) main.tell('log', level, fields, message);
 };
+const runJob = ((name, input) => main.call('runJob', name, input)) as JobRunner;
+const mirror = setup.mirror && (await import('./mirror-thread.ts')).openMirror(setup.mirror, settings.dataDir);
 
 const engine: Engine = new Engine({
   index,
   settings,
   partitionCount: setup.partitionCount,
   nextQueueId: setup.nextQueueId,
-  disk: localDisk,
+  isInDoubt: setup.isInDoubt,
+  mayServe: mirror?.mayServe,
+  disk: mirror?.disk ?? localDisk,
   space: openDiskSpace(setup.diskSpace, settings),
   memory,
   board: new Board(setup.board),
@@ -56,7 +60,7 @@ const engine: Engine = new Engine({
   defer: setImmediate,
   catchUp: () => feed.catchUp(),
   edit: (edit) => main.call('edit', edit).finally(() => feed.catchUp()),
-  runJob: ((name, input) => main.call('runJob', name, input)) as JobRunner,
+  runJob: mirror?.shipping(runJob) ?? runJob,
   damaged: (what, queue) => main.tell('damaged', what, queue),
   connectionCount: () => loads.reduce((sum, load) => sum + load),
   connectionClosed,
@@ -86,7 +90,7 @@ const api: WorkerApi = {
   reload({ changes, tls }) {
     Object.assign(settings, changes);
     lobby.useTls(tls);
-    if (changes.queueSettings !== undefined || settings.networkTls) engine.network?.reload(tls);
+    if ('queueSettings' in changes || 'networkLinks' in changes || settings.networkTls) engine.network?.reload(tls);
   },
   quiesce: () => engine.quiesce(),
   disconnect: () => engine.disconnect(),

@@ -4,6 +4,7 @@ import { FeedWriter } from '../catalog/feed.ts';
 import { createArena } from '../shared-memory/arena.ts';
 import { Doorbell } from '../shared-memory/doorbell.ts';
 import type { HttpThread } from './http-thread.ts';
+import type { MirrorSetup } from './mirror-thread.ts';
 import { Rpc } from './rpc.ts';
 import { type CommonSetup, createLinks, type MainApi, type WorkerApi, type WorkerSetup } from './wiring.ts';
 
@@ -20,7 +21,12 @@ export class Workers {
   private readonly doorbells: Doorbell[];
   private isTerminating = false;
 
-  constructor(common: CommonSetup, http: HttpThread, apiFor: (worker: number) => MainApi) {
+  constructor(
+    common: CommonSetup,
+    http: HttpThread,
+    mirrors: readonly MirrorSetup[] | undefined,
+    apiFor: (worker: number) => MainApi,
+  ) {
     const { settings } = common;
     const arena = createArena(settings.arenaBytes, settings.workers);
     const links = createLinks(settings.workers, settings.ringBytes);
@@ -29,11 +35,22 @@ export class Workers {
     this.doorbells = links[0].map((ends) => new Doorbell(ends.doorbell));
     this.threads = links.map((ends, index) => {
       const feed = { memory: this.feed.memory, port: feeds[index].port2 };
-      const setup: WorkerSetup = { ...common, index, arena, links: ends, feed, httpPort: http.workerPorts[index] };
+      const mirror = mirrors?.[index];
+      const setup: WorkerSetup = {
+        ...common,
+        index,
+        mirror,
+        arena,
+        links: ends,
+        feed,
+        httpPort: http.workerPorts[index],
+      };
+      const ports = [feed.port, setup.httpPort, ...ends.flatMap((link) => [link.outPort, link.inPort])];
+      if (mirror !== undefined) ports.push(mirror.port);
       return new Worker(new URL('./worker.js', import.meta.url), {
         name: `worker-${index}`,
         workerData: setup,
-        transferList: [feed.port, setup.httpPort, ...new Set(ends.flatMap((link) => [link.outPort, link.inPort]))],
+        transferList: [...new Set(ports)],
         resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MIB },
       });
     });

@@ -55,5 +55,5 @@ export interface WorkerContext {
 /** The resources whose shortage blocks publishers. */
 export const alarmsOf = (memory: Pick<Memory, 'isAlarmed'>, space: DiskSpace): string[] => [
   ...(memory.isAlarmed ? ['memory'] : []),
-  ...(space.roomFor(0) === 'none' ? ['disk'] : []),
+  ...(space.lacksReplicas ? ['replicas'] : space.roomFor(0) === 'none' ? ['disk'] : []),
 ];
