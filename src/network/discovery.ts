@@ -37,7 +37,7 @@ export class Discovery {
     private readonly log: Log,
     private readonly found: (addresses: Endpoint[]) => void,
   ) {
-    this.prefix = `leveret/network/${encodeURIComponent(options.name)}/`;
+    this.prefix = `/leveret/networks/${encodeURIComponent(options.name)}/`;
   }
 
   start(): void {

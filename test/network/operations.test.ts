@@ -1,8 +1,6 @@
-import { execFile } from 'node:child_process';
 import { rmSync } from 'node:fs';
-import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { CLI, cleanEnv } from '../support/broker.ts';
+import { commandFor } from '../cli/fixture.ts';
 import { openChannel, range, send } from '../support/client.ts';
 import {
   declareOn,
@@ -17,11 +15,6 @@ import {
 } from './clients.ts';
 import { chain, ownNetwork, ring } from './fixture.ts';
 
-async function leveret(broker, ...words) {
-  const args = [CLI, ...words, '--url', broker.httpUrl, '--json'];
-  return JSON.parse((await promisify(execFile)(process.execPath, args, { env: cleanEnv })).stdout);
-}
-
 test('releasing a broker that is gone frees the messages in doubt, and ends its demand', async () => {
   const network = await ownNetwork(chain('a', 'b'), { config: QUEUE_SETTINGS });
   const { a, b } = network.brokers;
@@ -31,7 +24,7 @@ test('releasing a broker that is gone frees the messages in doubt, and ends its 
   await workOn(b, shared, { prefetch: 10 });
   await settle(a, b);
   await settle(a, b);
-  await expect(leveret(a, 'network', 'release', 'b')).rejects.toThrow(/is up/);
+  expect((await commandFor(a).run('network release b')).stderr).toContain('is up');
 
   network.link('a', 'b').blackHole();
   await send(channel, shared, range(30), PERSISTENT);
@@ -41,17 +34,17 @@ test('releasing a broker that is gone frees the messages in doubt, and ends its 
   await a.restart();
   const local = await workOn(a, shared);
   await local.until(20);
-  const { links, brokers } = await leveret(a, 'network', 'status');
+  const { links, brokers } = await commandFor(a).json('network status');
   expect(links).toMatchObject([{ name: 'b', up: false, parcels_waiting: expect.toSatisfy((count) => count > 0) }]);
   expect(brokers.find(({ name }) => name === 'b').hops).toBeNull();
   expect(numbersOf(local)).toEqual(range(20, 10));
 
-  expect(await leveret(a, 'network', 'release', 'b')).toMatchObject({ rerouted: 10, dropped: 5 });
+  expect(await commandFor(a).json('network release b')).toMatchObject({ rerouted: 10, dropped: 5 });
   await expect.poll(() => sorted(numbersOf(local))).toEqual(range(30));
   const returned = new Promise((resolve) => local.channel.once('return', resolve));
   await send(local.channel, remote, ['x'], { mandatory: true });
   await returned;
-  expect(await leveret(a, 'network', 'status')).toMatchObject({ links: [], brokers: [{ name: 'a' }] });
+  expect(await commandFor(a).json('network status')).toMatchObject({ links: [], brokers: [{ name: 'a' }] });
 });
 
 test('releasing a link that stays down sends its messages round the ring', async () => {
@@ -64,7 +57,7 @@ test('releasing a link that stays down sends its messages round the ring', async
   await send(await openChannel(a), queue, range(10), PERSISTENT);
   await network.cut('a', 'b');
   await network.steady(() => numbersOf(far), []);
-  expect(await leveret(a, 'network', 'release', 'b')).toMatchObject({ rerouted: 10, dropped: 0 });
+  expect(await commandFor(a).json('network release b')).toMatchObject({ rerouted: 10, dropped: 0 });
   await network.heal();
   await network.steady(() => numbersOf(far), range(10));
 });
@@ -73,8 +66,8 @@ test('a broker that returns with an empty folder is not taken for a resend, and 
   const network = await ownNetwork(chain('a', 'b'), { workers: 1 });
   const { a, b } = network.brokers;
   const queue = nameOf('plain');
-  await leveret(b, 'vhosts', 'add', 'other');
-  await leveret(b, 'permissions', 'set', 'guest', '--vhost', 'other', '--all');
+  await commandFor(b).json('vhosts add other');
+  await commandFor(b).json('permissions set guest --vhost other --all');
   const elsewhere = await workOn({ url: `${b.url}/other` }, queue);
   const far = await workOn(b, queue);
   for (const first of [0, 10]) {

@@ -31,8 +31,7 @@ describe('durable demand', () => {
       if (first === 0) await crash(a);
     }
     await network.heal();
-    const ofEachChannel = () => [numbersOf(far).filter((n) => n < 100), numbersOf(far).filter((n) => n >= 100)];
-    await steady(ofEachChannel, [range(100), range(100, 100)]);
+    await steady(() => numbersOf(far), range(200));
   });
 
   test('is the only kind that does: a message for an exclusive queue beyond a cut is returned', async () => {
@@ -95,6 +94,21 @@ describe('a resend is recognised', () => {
     await steady(() => numbersOf(far), range(3000));
     expect(link.connectionCount).toBeGreaterThan(connectionCount);
   });
+});
+
+test('a cut link does not end an auto-delete queue whose consumer is beyond it', async () => {
+  const queue = nameOf('now');
+  const [near, far] = await Promise.all([a, b].map((broker) => declareOn(broker, queue, { autoDelete: true })));
+  const local = await collect(near, queue);
+  await far.prefetch(1);
+  const remote = await collect(far, queue, { noAck: false });
+  await steady(async () => (await near.checkQueue(queue)).messageCount, 0);
+  await near.cancel(local.consumerTag);
+  await send(near, queue, range(10), PERSISTENT);
+  await remote.until(1);
+  await network.cut('a', 'b');
+  await network.heal();
+  await steady(() => readyOn(queue, a), [9]);
 });
 
 test('messages in doubt are reserved for their link, and no local consumer gets them', async () => {

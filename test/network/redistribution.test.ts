@@ -107,6 +107,22 @@ describe('no message is stranded', () => {
     await steady(() => readyOn(queue, a, b, c), [10, 0, 0]);
   });
 
+  test('even when the only consumers are on a broker whose own queue never runs empty', async () => {
+    const queue = nameOf('now');
+    const channel = await declareOn(b, queue);
+    await send(channel, queue, Array(30).fill('own'));
+    await channel.prefetch(5);
+    const guests = [];
+    await channel.consume(queue, (message) => {
+      if (guests.length === 20) return;
+      if (`${message.content}` === 'own') channel.sendToQueue(queue, message.content);
+      else guests.push(Number(message.content));
+      channel.ack(message);
+    });
+    await send(await declareOn(a, queue), queue, range(20));
+    await expect.poll(() => guests).toEqual(range(20));
+  });
+
   test('a backlog stays where it is while consumers flap', async () => {
     const queue = nameOf('now');
     await send(await declareOn(a, queue), queue, Array(2000).fill(Buffer.alloc(4 * KiB)));

@@ -1,11 +1,13 @@
 import { cpSync, renameSync, rmSync } from 'node:fs';
-import { afterAll, describe, expect, test } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
+import { leveret } from '../../cli/fixture.ts';
 import { addUser, apiOf, EVERYTHING } from '../../http/fixture.ts';
 import { declareOn, numbersOf, PERSISTENT, workOn } from '../../network/clients.ts';
 import { openChannel, range } from '../../support/client.ts';
 import { startEtcd } from '../../support/etcd.ts';
 import { offer, QUEUE, store, stored } from './clients.ts';
-import { ownCluster } from './fixture.ts';
+import { LEASE_MS, ownCluster, statusOf } from './fixture.ts';
 
 const etcd = await startEtcd();
 afterAll(() => etcd.dispose());
@@ -88,6 +90,56 @@ test('a paused leader that wakes hands out nothing as new that its successor has
   expect(stale.messages.slice(5).filter(({ fields }) => !fields.redelivered)).toEqual([]);
 });
 
+test('a leader that loses only etcd hands out nothing as new that its successor has delivered', async () => {
+  const cluster = await ownCluster(etcd);
+  const { leader: old, followers } = cluster;
+  await store(old, range(2000));
+  const channel = await openChannel(old);
+  await channel.prefetch(1);
+  const [taken, unflagged] = [new Set(), []];
+  await channel.consume(QUEUE, (message) => {
+    if (taken.has(`${message.content}`) && !message.fields.redelivered) unflagged.push(`${message.content}`);
+    sleep(20)
+      .then(() => channel.ack(message))
+      .catch(() => {});
+  });
+  old.toEtcd.cut();
+  await expect.poll(() => followers.some(({ logs }) => logs.some(({ msg }) => msg === 'leading'))).toBe(true);
+  const heir = await openChannel(followers.find(({ logs }) => logs.some(({ msg }) => msg === 'leading')));
+  await heir.consume(QUEUE, ({ content }) => taken.add(`${content}`), { noAck: true });
+  await expect.poll(() => old.logs.some(({ msg }) => msg === 'no longer leading')).toBe(true);
+  expect(unflagged).toEqual([]);
+});
+
+test('without etcd the leader goes on while all its replicas answer, and force-lead follows the loss of its data', async () => {
+  const own = await startEtcd();
+  onTestFinished(() => own.dispose());
+  const cluster = await ownCluster(own);
+  const { leader, followers, nodes } = cluster;
+  await own.stop();
+  await sleep(LEASE_MS + 1000);
+  await store(followers[0], range(10));
+  expect(await statusOf(leader)).toMatchObject({ leader: leader.name, etcd_reachable: false });
+
+  await Promise.all(nodes.map((node) => node.kill()));
+  await own.restart();
+  await own.control('del', '--prefix', '');
+  await Promise.all(followers.map((node) => node.restart()));
+  await expect.poll(() => JSON.stringify(followers[0].logs)).toContain('force-lead');
+  const { code, stderr } = await leveret([
+    'cluster',
+    'force-lead',
+    '--config',
+    leader.configFile,
+    '--data-dir',
+    leader.dataDir,
+  ]);
+  expect(code, stderr).toBe(0);
+  await leader.restart();
+  await cluster.inSync();
+  expect(await stored(followers[1])).toEqual(range(10));
+});
+
 describe('a node cannot lead on the strength of its name', () => {
   const copyOf = ({ dataDir }) => `${dataDir}.copy`;
   const cases = {
@@ -105,6 +157,8 @@ describe('a node cannot lead on the strength of its name', () => {
       cpSync(node.dataDir, copyOf(node), { recursive: true, filter: (path) => !/\.sock$|lock/.test(path) });
       cluster.resume(node);
       await write();
+      // The leader records its progress once a second.
+      await sleep(2000);
       await cluster.inSync();
       return () => {
         rmSync(node.dataDir, { recursive: true });

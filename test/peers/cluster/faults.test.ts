@@ -37,6 +37,11 @@ const HARMS = {
     await sleep(forMs);
     cluster.heal();
   },
+  async 'cut from etcd'(cluster, node, forMs) {
+    node.toEtcd.blackHole();
+    await sleep(forMs);
+    cluster.heal();
+  },
   async wipe(cluster, node) {
     await cluster.inSync();
     await cluster.wipe(node);

@@ -1,11 +1,10 @@
-import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { KiB } from '../../../src/config/units.ts';
+import { commandFor } from '../../cli/fixture.ts';
 import { apiOf } from '../../http/fixture.ts';
 import { declareOn, PERSISTENT } from '../../network/clients.ts';
-import { CLI, cleanEnv, startBroker } from '../../support/broker.ts';
+import { startBroker } from '../../support/broker.ts';
 import { makeAuthority } from '../../support/certificates.ts';
 import { connect, openChannel, range, send } from '../../support/client.ts';
 import { startEtcd } from '../../support/etcd.ts';
@@ -34,8 +33,7 @@ test('any node serves clients under their own addresses, and all report the same
     });
     expect(await (await fetch(`http://127.0.0.1:${node.metricsPort}/metrics`)).text()).toMatch(/^leveret_cluster_/m);
   }
-  const args = [CLI, 'cluster', 'status', '--url', followers[0].httpUrl];
-  expect((await promisify(execFile)(process.execPath, args, { env: cleanEnv })).stdout).toContain(leader.name);
+  expect(await commandFor(followers[0]).ok('cluster status')).toContain(leader.name);
 });
 
 test('a confirm or a durable declare waits for a stalled follower until etcd has it out of the set', async () => {
