@@ -28,15 +28,18 @@ const VHOST_KEYS = ['metadata', 'description', 'limits'];
 const LABEL = /^(\w+_version|product_name|rabbitmq_definition_format|original_\w+_name|explanation|not_portable)$/;
 /** A file that is wrong throughout is refused without reading on. */
 const MAX_FAULTS = 100;
+/** Where V8 gives no position, it quotes the text from this far before the mistake. */
+const QUOTED_BEFORE = 10;
 
 const isObject = (value: unknown): value is Json =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** The engine's own message may quote the text around the mistake, which can be a password. */
 function syntaxProblem(text: string, { message }: Error): string {
-  const position = /at position (\d+)/.exec(message)?.[1];
-  const line = position && ` at line ${text.slice(0, Number(position)).split('\n').length}`;
-  return `it is not valid JSON${line ?? ''}: ${message.replace(/( in JSON| after JSON|, (\.\.\.)?").*/s, '')}`;
+  const quoted = /, \.\.\."(.*)"(\.\.\.)? is not valid JSON$/s.exec(message)?.[1];
+  const position = quoted ? text.indexOf(quoted) + QUOTED_BEFORE : Number(/at position (\d+)/.exec(message)?.[1]);
+  const line = position > 0 ? ` at line ${text.slice(0, position).split('\n').length}` : '';
+  return `it is not valid JSON${line}: ${message.replace(/( in JSON| after JSON|, (\.\.\.)?").*/s, '')}`;
 }
 
 function parse(plan: Plan, bytes: Uint8Array): Json | undefined {
@@ -98,7 +101,9 @@ export function planFile(catalog: Catalog, bytes: Uint8Array, vhost: string | un
   const known: readonly string[] = vhost === undefined ? SECTIONS : [...SECTIONS, ...VHOST_KEYS];
   for (const key of Object.keys(whole)) {
     if (known.includes(key) || LABEL.test(key)) continue;
-    plan.problems.push({ what: `"${key}"`, why: 'a definitions file has no such list' });
+    plan.what = `"${key}"`;
+    if (typeof whole[key] === 'string') plan.note('it is taken for a comment');
+    else plan.problem('a definitions file has no such list');
   }
   const file = vhost === undefined ? whole : confine(plan, whole, vhost);
   for (const section of SECTIONS) {

@@ -15,7 +15,7 @@ export const NO_EFFECT: PolicySettings = { 'queue-version': 2 };
 const ADVICE: readonly [RegExp, string][] = [
   [/^shovel/, 'Leveret runs no shovels; keep this one on a RabbitMQ, pointed at Leveret, or link brokers in a network'],
   [/^federation/, 'Leveret has no federation; link brokers in a network instead'],
-  [/^ha-/, 'Leveret does not mirror queues'],
+  [/^ha-/, 'a cluster replicates every durable queue, with no policy'],
 ];
 
 const adviceOn = (name: string): string | undefined => ADVICE.find(([pattern]) => pattern.test(name))?.[1];

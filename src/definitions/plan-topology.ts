@@ -45,7 +45,7 @@ export function planQueue(plan: Plan, entry: Entry<'queues'>): void {
   else checkSameQueue(withDefaultType(queue, definition.defaultQueueType), current);
 
   if (queues.get(name)?.options.type === 'quorum')
-    plan.note('a quorum queue has one copy in Leveret, and no delivery limit unless one is set');
+    plan.note('a quorum queue has no replicas of its own, and no delivery limit unless one is set');
   for (const key of Object.keys(args)) {
     if (key.startsWith('x-') && !isHonouredArgument(key)) plan.note(`'${key}' is kept, and has no effect in Leveret`);
   }

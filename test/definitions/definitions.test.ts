@@ -49,7 +49,7 @@ test('a file with anything that cannot be honoured changes nothing, and all of t
 test("a partial import loads the rest: RabbitMQ's user logs in, and its messages are routed", async () => {
   const { json } = await load(broker, sample(), '?partial=true');
   expect(json.imported).toBe(true);
-  expect(linesOf(json.notes)).toEqual(expect.arrayContaining(like(/^queue 'payments' .*one copy/)));
+  expect(linesOf(json.notes)).toEqual(expect.arrayContaining(like(/^queue 'payments' .*no replicas/)));
   const channel = await openChannel({ url: `amqp://app:secret@127.0.0.1:${broker.port}/shop` });
   const inbox = await collect(channel, 'billing');
   channel.publish('orders', 'order.paid', Buffer.from('by key'));
@@ -130,7 +130,7 @@ test("one vhost's export moves to another, and a queue keeps its type whatever t
 const topicPermission = { user: 'guest', vhost: '/', exchange: 'amq.topic', write: '(?<!a)b', read: '' };
 
 test.each([
-  ['{"users": [{"password": hunter2}]}', /^the file: it is not valid JSON: Unexpected token 'h'$/],
+  ['{"users": [\n{"password":\nhunter2}]}', /^the file: it is not valid JSON at line 3: Unexpected token 'h'$/],
   [Buffer.from('\ufeff{}', 'utf16le'), /not UTF-8/],
   [[], /must be a JSON object/],
   [{ queues: {} }, /^"queues": it must be a list/],

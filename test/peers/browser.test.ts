@@ -1,13 +1,13 @@
 // @cloudamqp/amqp-client in Chromium, over WebSocket.
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { basename } from 'node:path';
-import { type Browser, chromium } from 'playwright-core';
+import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startBroker, type TestBroker } from '../support/broker.ts';
 import { makeAuthority } from '../support/certificates.ts';
+import { launchChromium } from '../support/chromium.ts';
 import { collect, declareQueue, openChannel, range } from '../support/client.ts';
 
 const LIBRARY = new URL('../../node_modules/@cloudamqp/amqp-client/lib/mjs/', import.meta.url);
@@ -31,7 +31,7 @@ beforeAll(async () => {
   origin = `http://127.0.0.1:${site.address().port}`;
   const config = `websocket_port = 0\nhttp.allowed_origins = ["${origin}"]\n`;
   [browser, brokers.ws, brokers.wss] = await Promise.all([
-    chromium.launch({ executablePath: execFileSync('which', ['chromium']).toString().trim() }),
+    launchChromium(),
     startBroker({ config }),
     startBroker({ config: `${config}${authority.issue('broker').toml}for_websocket = true`, workers: 1 }),
   ]);

@@ -59,13 +59,6 @@ describe.each(Object.entries(CARRIERS))('AMQP over %s', (name, carrier) => {
     expect(received.findIndex(({ content }, index) => !content.equals(bodies[index]))).toBe(-1);
   });
 
-  test('judges guest by the address that the proxy gives', async () => {
-    const target = await carrier(proxiedFrom(v1('203.0.113.7')));
-    const logged = nextLog(target.broker);
-    await expect(connect(target, {}, { ca })).rejects.toThrow(/ACCESS.REFUSED/);
-    await logged({ peer: '203.0.113.7:4321' });
-  });
-
   test('leaves messages in their queue while a consumer does not read, and then delivers them all', async () => {
     const target = await carrier(proxiedFrom(v2('127.0.0.9')));
     const publisher = await openChannel(target.broker);
@@ -81,6 +74,16 @@ describe.each(Object.entries(CARRIERS))('AMQP over %s', (name, carrier) => {
     stream.emit('readable');
     expect(await inbox.until(256)).toHaveLength(256);
   });
+});
+
+test('guest is judged by the address that the proxy gives, whatever carries the connection', async () => {
+  const refusals = Object.values(CARRIERS).map(async (carrier, index) => {
+    const target = await carrier(proxiedFrom(v1(`203.0.113.${index}`)));
+    const logged = nextLog(target.broker);
+    await expect(connect(target, {}, { ca })).rejects.toThrow(/ACCESS.REFUSED/);
+    await logged({ peer: `203.0.113.${index}:4321` });
+  });
+  await Promise.all(refusals);
 });
 
 test('what a WebSocket client publishes just before it hangs up is still taken', async () => {

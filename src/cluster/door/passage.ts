@@ -11,8 +11,11 @@ const MAX_RETRY_MS = 400;
 const LINGER_MS = 10_000;
 const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS, allowHalfOpen: true };
 
-const proxyHeaderOf = ({ address, port, localAddress, localPort }: Addresses): string =>
-  `PROXY TCP${isIPv6(address) ? 6 : 4} ${address} ${localAddress} ${port} ${localPort}\r\n`.replace(/%\S+/g, '');
+/** A client that has reset its connection has no address. The header has no place for an IPv6 zone. */
+function proxyHeaderOf({ address, port, localAddress, localPort }: Addresses): string {
+  if (address === '') return 'PROXY UNKNOWN\r\n';
+  return `PROXY TCP${isIPv6(address) ? 6 : 4} ${address} ${localAddress} ${port} ${localPort}\r\n`.replace(/%\S+/g, '');
+}
 
 /** A client of a node that does not lead. Nothing of it is read before a leader has agreed to take it. */
 export class Passage {

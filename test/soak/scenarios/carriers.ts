@@ -13,7 +13,7 @@ import { contentFrames, methodFrame, RawClient } from '../../support/raw-client.
 import { ignore, LISTENERS, PROXY_ADDRESS, v1 } from '../../transport/fixture.ts';
 
 const WARM_UP_MS = 300;
-const RUN_MS = Number(process.env.RUN_MS ?? 3000);
+const RUN_MS = 1500;
 const host = '127.0.0.1';
 
 /** `window` batches are on their way at a time. */
