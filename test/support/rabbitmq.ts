@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
@@ -11,10 +12,10 @@ import { createInterface } from 'node:readline';
  * however the test process ends. Erlang would otherwise start an epmd that outlives it.
  */
 const SUPERVISOR = `
-  epmd -address 127.0.0.1 & epmd=$!
+  [ -n "$SHARES_EPMD" ] || { epmd -address 127.0.0.1 & epmd=$!; }
   setsid sh -c 'rabbitmq-server; echo "rabbitmq-server exited with $?"' 2>&1 & server=$!
   cat > /dev/null
-  kill -9 "$epmd" "-$server"
+  kill -9 $epmd "-$server"
   wait
   rm -rf "$HOME"`;
 
@@ -23,6 +24,26 @@ const ERLANG_FLAGS =
 
 /** Only plugins that open no port, or one that is kept on loopback here. */
 type Plugin = 'management' | 'prometheus' | 'shovel' | 'shovel_management' | 'federation';
+
+interface Member {
+  readonly index: number;
+  readonly names: string[];
+  readonly epmdPort: number;
+  readonly cookie: string;
+}
+
+/** Each node joins those before it. */
+export async function startRabbitMqCluster(count: number) {
+  const [epmdPort] = await freePorts(1);
+  const shared = {
+    names: Array.from({ length: count }, (_, n) => `node${n}@localhost`),
+    epmdPort,
+    cookie: randomUUID(),
+  };
+  const nodes = [];
+  for (let index = 0; index < count; index++) nodes.push(await startRabbitMq({ member: { ...shared, index } }));
+  return nodes;
+}
 
 export async function freePorts(count: number) {
   const servers = Array.from({ length: count }, () => createServer().listen(0, '127.0.0.1'));
@@ -36,7 +57,7 @@ export async function freePorts(count: number) {
  * Runs the `rabbitmq-server` on PATH, on loopback only and with no data. Rejects, with its output, if it exits.
  * `httpUrl` answers with the plugin `management`, and `metricsUrl` with `prometheus`.
  */
-export async function startRabbitMq({ plugins = [] }: { plugins?: Plugin[] } = {}) {
+export async function startRabbitMq({ plugins = [], member }: { plugins?: Plugin[]; member?: Member } = {}) {
   const home = mkdtempSync(join(tmpdir(), 'leveret-rabbitmq-'));
   const [port, epmdPort, distributionPort, httpPort, metricsPort] = await freePorts(5);
   const config = [`listeners.tcp.1 = 127.0.0.1:${port}`, 'distribution.listener.interface = 127.0.0.1'];
@@ -46,6 +67,12 @@ export async function startRabbitMq({ plugins = [] }: { plugins?: Plugin[] } = {
     config.push('collect_statistics_interval = 500');
   }
   if (plugins.includes('prometheus')) listenOn('prometheus', metricsPort);
+  if (member !== undefined) {
+    writeFileSync(join(home, '.erlang.cookie'), member.cookie, { mode: 0o400 });
+    const known = member.names.slice(0, member.index + 1);
+    config.push('cluster_formation.peer_discovery_backend = classic_config');
+    config.push(...known.map((name, n) => `cluster_formation.classic_config.nodes.${n + 1} = ${name}`));
+  }
   writeFileSync(join(home, 'rabbitmq.conf'), `${config.join('\n')}\n`);
   const enabled = ['consistent_hash_exchange', ...plugins].map((name) => `rabbitmq_${name}`);
   writeFileSync(join(home, 'plugins'), `[${enabled.join(',')}].\n`);
@@ -53,8 +80,9 @@ export async function startRabbitMq({ plugins = [] }: { plugins?: Plugin[] } = {
     PATH: process.env.PATH,
     LANG: 'C.UTF-8',
     HOME: home,
-    ERL_EPMD_PORT: String(epmdPort),
-    RABBITMQ_NODENAME: 'reference@localhost',
+    ERL_EPMD_PORT: String(member?.epmdPort ?? epmdPort),
+    SHARES_EPMD: member?.index ? 'yes' : '',
+    RABBITMQ_NODENAME: member?.names[member.index] ?? 'reference@localhost',
     RABBITMQ_DIST_PORT: String(distributionPort),
     RABBITMQ_CONFIG_FILE: join(home, 'rabbitmq.conf'),
     RABBITMQ_ENABLED_PLUGINS_FILE: join(home, 'plugins'),
