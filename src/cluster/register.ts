@@ -37,6 +37,8 @@ export function mayLead(name: string, standing: Standing | undefined, state: Clu
   if (!state.inSync.includes(name)) return false;
   // The founder may have died before it could write its standing. Nothing has been confirmed then.
   if (standing === undefined) return state.progress[0] === 0;
+  // An epoch that etcd does not know of shows that etcd has been put back, and its set with it.
+  if (standing.progress[0] > state.epoch) return false;
   return standing.clusterId === state.id && standing.isWhole && compareProgress(standing.progress, state.progress) >= 0;
 }
 

@@ -2,8 +2,10 @@ import type { SecureContextOptions } from 'node:tls';
 import type { Advert } from '../catalog/network/facts.ts';
 import type { Broker, NetworkObserver } from '../catalog/network/map.ts';
 import { AmqpError } from '../codec/errors.ts';
+import { brokerNameOf, type Endpoint } from '../config/settings.ts';
 import { MiB } from '../config/units.ts';
 import type { LinkContext } from './context.ts';
+import type { Discovery } from './discovery.ts';
 import { type Label, MAX_FRAME_BYTES, sendPost } from './frames.ts';
 import { Linker } from './link/linker.ts';
 import type { Wire } from './link/wire.ts';
@@ -23,6 +25,8 @@ export class Links implements NetworkObserver {
   readonly linker: Linker;
   readonly neighbours = new Map<string, Neighbour>();
   readonly histories = new Map<string, History>();
+  discovery: Discovery | undefined;
+  private found: Endpoint[] = [];
   /** What has been posted on each wire since its socket last had no backlog. */
   private readonly postedBytes = new WeakMap<Wire, number>();
 
@@ -33,7 +37,7 @@ export class Links implements NetworkObserver {
   ) {
     const { settings, catalog, log } = context;
     const options = {
-      name: settings.nodeName,
+      name: brokerNameOf(settings),
       boot: (catalog.network.self as Broker).boot,
       secret: settings.networkSecret as string,
       listen: settings.networkListen,
@@ -44,6 +48,28 @@ export class Links implements NetworkObserver {
     };
     this.linker = new Linker(options, log, (wire) => this.meet(wire));
     catalog.network.observers.push(this);
+  }
+
+  /** Gets ready to find the other brokers through etcd, if the settings ask for that. */
+  async prepareDiscovery(port: number | undefined): Promise<void> {
+    const { settings, log } = this.context;
+    const { networkName: name, networkListen, networkAdvertise } = settings;
+    if (name === undefined) return;
+    const [{ Discovery }, { connectEtcd }] = await Promise.all([
+      import('./discovery.ts'),
+      import('../cluster/etcd.ts'),
+    ]);
+    const address = networkListen && (networkAdvertise ?? { host: networkListen.host, port: port as number });
+    const options = { name, broker: brokerNameOf(settings), address };
+    this.discovery = new Discovery(connectEtcd(settings.networkEtcdUrls, settings), options, log, (found) => {
+      this.found = found;
+      this.relink();
+    });
+  }
+
+  /** The addresses to dial may have changed. */
+  relink(): void {
+    this.linker.setLinks([...this.context.settings.networkLinks, ...this.found]);
   }
 
   applied(advert: Advert): void {

@@ -1,6 +1,6 @@
 import type { SecureContextOptions } from 'node:tls';
 import { unpack } from 'msgpackr';
-import { formatEndpoint } from '../config/settings.ts';
+import { brokerNameOf, formatEndpoint } from '../config/settings.ts';
 import { StartupError } from '../config/startup-error.ts';
 import { Dock, type HandledNote } from '../queue/network/dock.ts';
 import type { AddressedNote } from '../queue/network/note.ts';
@@ -54,20 +54,24 @@ export class Network {
     const { index, writers, posts, settings } = this.parts;
     if (index !== writers.length - 1) return undefined;
     this.links = new Links(this.context, posts, settings.networkTls ? tls : undefined);
-    return this.links.linker.listen().catch((error: Error) => {
+    const port = await this.links.linker.listen().catch((error: Error) => {
       const address = settings.networkListen && formatEndpoint(settings.networkListen);
       throw new StartupError(`cannot listen for links on ${address} (${error.message}): change listen in [network]`);
     });
+    await this.links.prepareDiscovery(port);
+    return port;
   }
 
   start(): void {
     for (const dock of Object.values(this.docks)) dock.start();
     this.links?.linker.start();
+    this.links?.discovery?.start();
   }
 
   /** The settings have been read again. */
   reload(tls: SecureContextOptions | undefined): void {
     if (this.parts.settings.networkTls) this.links?.linker.setTls(tls);
+    this.links?.relink();
     for (const dock of Object.values(this.docks)) dock.pathsChanged();
   }
 
@@ -75,7 +79,7 @@ export class Network {
     if (type !== POST) readForDock(type, reader, this.docks);
     else {
       const [kind, brokers, payload] = readPost(reader);
-      this.links?.route([kind, this.parts.settings.nodeName, brokers, 0], payload);
+      this.links?.route([kind, brokerNameOf(this.parts.settings), brokers, 0], payload);
     }
   }
 
@@ -86,9 +90,14 @@ export class Network {
 
   /** Cuts the links, and resolves once nothing more comes of them for any partition. */
   async stop(): Promise<void> {
-    this.links?.linker.stop();
-    await this.links?.idle();
-    if (this.links !== undefined) await this.parts.switchboard.flush(this.parts.switchboard.ports, Wait.EFFECT);
+    const { links } = this;
+    const { switchboard } = this.parts;
+    if (links === undefined) return;
+    const left = links.discovery?.stop();
+    links.linker.stop();
+    await links.idle();
+    await switchboard.flush(switchboard.ports, Wait.EFFECT);
+    await left;
   }
 
   /** This and `release` are for the last worker. */

@@ -1,6 +1,7 @@
 import { SYSTEM_VHOST } from '../catalog/definitions.ts';
 import { type HiddenKind, parseHiddenName } from '../catalog/network/hidden-queues.ts';
 import type { Broker } from '../catalog/network/map.ts';
+import { brokerNameOf } from '../config/settings.ts';
 import type { LinkContext } from './context.ts';
 import type { Links } from './links.ts';
 import { History } from './neighbour.ts';
@@ -51,7 +52,7 @@ export async function survey(links: Links): Promise<NetworkStatus> {
   const brokers = [...catalog.network.brokers.values()].filter((broker) => !broker.isOwn || broker.isReachable);
   brokers.sort((a, b) => (a.name < b.name ? -1 : 1));
   return {
-    name: settings.nodeName,
+    name: brokerNameOf(settings),
     brokers: await Promise.all(brokers.map((broker) => describeBroker(context, broker))),
     links: await Promise.all([...linked].sort().map((name) => describeLink(links, name))),
     failures: links.linker.failures,

@@ -1,5 +1,5 @@
 import { matchesName } from '../../config/name-pattern.ts';
-import type { Settings } from '../../config/settings.ts';
+import { brokerNameOf, type Settings } from '../../config/settings.ts';
 import type { Catalog } from '../catalog.ts';
 import { NO_ARGUMENTS, NO_OWNER, type QueueRequest, SYSTEM_VHOST } from '../definitions.ts';
 import { type Binding, Exchange, QueueEntry } from '../entities.ts';
@@ -16,7 +16,10 @@ import { type HiddenKind, hiddenName } from './hidden-queues.ts';
 
 export type Entity = QueueEntry | Exchange | Binding;
 
-export type NetworkSettings = Pick<Settings, 'nodeName' | 'networkMaxHops' | 'networkInclude' | 'networkExclude'>;
+export type NetworkSettings = Pick<
+  Settings,
+  'nodeName' | 'clusterName' | 'networkMaxHops' | 'networkInclude' | 'networkExclude'
+>;
 
 /** What the advertiser needs of the catalog's writer. */
 export interface AdvertiserHost {
@@ -62,7 +65,7 @@ export class Advertiser {
     private readonly host: AdvertiserHost,
   ) {
     // The clock orders the runs of a folder that has been wiped or restored, and the stored boot guards against the clock.
-    this.boot = Math.max(Date.now(), (catalog.network.brokers.get(settings.nodeName)?.boot ?? 0) + 1);
+    this.boot = Math.max(Date.now(), (catalog.network.brokers.get(brokerNameOf(settings))?.boot ?? 0) + 1);
     for (const queue of catalog.queuesByHandle.values()) this.added(queue);
     for (const exchange of [...catalog.vhosts.values()].flatMap((vhost) => [...vhost.exchanges.values()])) {
       this.added(exchange);
@@ -116,7 +119,7 @@ export class Advertiser {
         if (!isOwn) this.declareHidden(name, ['held']);
     }
     if (this.version > 0 && this.put.size === 0 && this.drop.size === 0) return;
-    const { nodeName: broker, networkMaxHops: maxHops } = this.settings;
+    const [broker, maxHops] = [brokerNameOf(this.settings), this.settings.networkMaxHops];
     const [put, drop] = [[...this.put], [...this.drop]];
     this.put.clear();
     this.drop.clear();
