@@ -7,6 +7,7 @@ import type { Session } from './session.ts';
 
 const LOW_ON_MEMORY = 'low on memory';
 const LOW_ON_DISK = 'low on disk';
+const LOW_ON_REPLICAS = 'too few in-sync replicas';
 /** Smaller messages are let through on one look at the alarms for a whole read. */
 const LARGE_BYTES = 256 * 1024;
 
@@ -57,7 +58,8 @@ export class PublishGate {
   /** Called regularly while no frame is held back. A client that waits for confirms may never publish again to be told. */
   tick(): void {
     const { credit, worker } = this.session;
-    this.announce(credit.used > 0 && worker.space.isStuck ? LOW_ON_DISK : undefined);
+    const { isStuck, lacksReplicas } = worker.space;
+    this.announce(credit.used > 0 && (isStuck || lacksReplicas) ? this.storageProblem : undefined);
   }
 
   /** Gives up the claimed room while the client sends nothing, so that a header alone keeps nobody waiting. */
@@ -65,6 +67,10 @@ export class PublishGate {
     if (this.claimedBytes === 0) return;
     this.session.worker.memory.release(this.claimedBytes);
     this.claimedBytes = 0;
+  }
+
+  private get storageProblem(): string {
+    return this.session.worker.space.lacksReplicas ? LOW_ON_REPLICAS : LOW_ON_DISK;
   }
 
   /** Its memory comes back only with the rest of a large message, or the commit, which lie behind its next publish. */
@@ -94,7 +100,7 @@ export class PublishGate {
     const room = space.roomFor(bodyBytes * switchboard.ports.length);
     const isShortOfMemory = memory.isAlarmed && !this.isFinishing;
     if (room === 'none') this.yieldTurn();
-    this.announce(isShortOfMemory ? LOW_ON_MEMORY : room === 'none' ? LOW_ON_DISK : undefined);
+    this.announce(isShortOfMemory ? LOW_ON_MEMORY : room === 'none' ? this.storageProblem : undefined);
     this.isOpen = !isShortOfMemory && room === 'now';
     return this.isOpen && (bodyBytes === 0 || this.claim(this.missingBytes + bodyBytes));
   }

@@ -113,7 +113,7 @@ export class Peer implements PartitionInbox {
 
   private deleteIfAbandoned(partition: Partition, queue: Queue, done: () => void): void {
     const isAbandoned = (): boolean =>
-      queue.entry.definition.autoDelete && queue.rota.consumerCount === 0 && !partition.isStopping;
+      queue.entry.definition.autoDelete && queue.rota.isUnused && !partition.isStopping;
     const finish = (): void => {
       if (isAbandoned()) partition.retire(queue);
       if (partition.queues.get(queue.entry.handle) === queue && queue.whenGone !== undefined) queue.whenGone.push(done);
@@ -196,6 +196,7 @@ export class Peer implements PartitionInbox {
     }
     const seq = lane.first;
     const isRedelivered = lane.isRedelivery || queue.mayBeRepeat(seq);
+    queue.returns?.inherit(seq, 1);
     queue.countOut(noAck ? InRow.gotNoAck : InRow.got, 1, isRedelivered, noAck);
     queue.take(lane, 1);
     if (!noAck) queue.groups?.fetched(seq);

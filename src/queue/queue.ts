@@ -215,6 +215,7 @@ export class Queue {
       count = end - start;
       consumer.to.deliverRun(consumer.slot, seq, isRedelivery, offsets, start, end);
     }
+    this.returns?.inherit(seq, count);
     consumer.creditBytes -= sizeBytes;
     host.budget -= sizeBytes + count * MESSAGE_COST;
     // What leaves for another broker counts as delivered there.

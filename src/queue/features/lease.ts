@@ -41,7 +41,7 @@ export class Lease {
   /** If it has yet to, the queue is woken for it. */
   private hasRunOut(): boolean {
     const { queue } = this;
-    if (queue.rota.consumerCount > 0) return false;
+    if (!queue.rota.isUnused) return false;
     if (queue.host.clock.now() >= this.endsAtMs) return true;
     queue.wakeAt(this.endsAtMs);
     return false;

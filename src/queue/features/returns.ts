@@ -1,5 +1,6 @@
-import { integerField } from '../../codec/field-table.ts';
-import { arrivalOf, MessageParts } from '../../codec/message.ts';
+import { integerField, integerOf } from '../../codec/field-table.ts';
+import { arrivalOf, MessageParts, mayBeRepeat } from '../../codec/message.ts';
+import { headerOf } from '../../routing/routing-headers.ts';
 import { InRow } from '../../shared-memory/counters.ts';
 import { ReturnCounts } from '../../storage/return-counts.ts';
 import { PairHeap } from '../pair-heap.ts';
@@ -7,6 +8,10 @@ import type { Queue } from '../queue.ts';
 
 /** What putting a count into a message costs, out of a turn's budget. */
 const REWRITE_COST = 4096;
+const COUNT_HEADER = 'x-delivery-count';
+const COUNT_HEADER_BYTES = Buffer.from(COUNT_HEADER);
+/** A publisher may have put any number in the header. */
+const MAX_INHERITED_COUNT = 1_000_000;
 const parts = new MessageParts();
 
 /** Counts how often each message has come back, for `x-delivery-count`, `x-delivery-limit` and `x-retry-delay`. */
@@ -45,6 +50,22 @@ export class Returns {
 
   recover(counts: ReturnCounts): void {
     this.counts = counts;
+  }
+
+  /**
+   * A message that came back on another broker brings its count in the header. That is read as it goes out here, when
+   * it is in memory anyway.
+   */
+  inherit(first: number, length: number): void {
+    if (this.queue.spill === undefined || !this.showsCount) return;
+    const { store } = this.queue.host;
+    for (let seq = first; seq < first + length; seq++) {
+      const offset = store.locate(seq);
+      if (!mayBeRepeat(store.region, offset) || this.counts.get(seq) > 0) continue;
+      const count = integerOf(headerOf(parts.open(store.region, offset), COUNT_HEADER_BYTES)) ?? 0;
+      parts.close();
+      if (count > 0) this.counts.set(seq, Math.min(count, MAX_INHERITED_COUNT));
+    }
   }
 
   /** Those that are ready again at once go back as runs. */
@@ -88,7 +109,7 @@ export class Returns {
     if (count === 0) return offset;
     const { store, arena } = this.queue.host;
     const { headers = new Map(), ...properties } = parts.open(store.region, offset).decodeProperties();
-    parts.rewrite({ ...properties, headers: headers.set('x-delivery-count', integerField(count)) });
+    parts.rewrite({ ...properties, headers: headers.set(COUNT_HEADER, integerField(count)) });
     const copy = parts.store(arena, arrivalOf(store.region, offset));
     parts.close();
     this.queue.host.budget -= REWRITE_COST;
