@@ -16,6 +16,7 @@ interface Options {
   readonly workload: string[];
   readonly seconds: number;
   readonly rounds: number;
+  readonly connections?: number;
 }
 
 function positive(text: string): number {
@@ -84,6 +85,7 @@ const options = new Command('bench:http')
   .addOption(new Option('--workload <names...>', 'what to measure').choices(names).default(names))
   .option('--seconds <n>', 'the length of one run', positive, 5)
   .option('--rounds <n>', 'runs for each broker, of which the median counts', positive, 3)
+  .option('--connections <n>', "in place of each workload's own number", positive)
   .parse()
   .opts<Options>();
 
@@ -96,8 +98,10 @@ try {
     own.push({ name: SERVERS[server], url: new URL(`http://guest:guest@127.0.0.1:${httpPort}`) });
   }
   const targets = [...own, ...(options.peer ?? [])];
-  for (const workload of WORKLOADS.filter(({ name }) => options.workload.includes(name)))
+  for (const standard of WORKLOADS.filter(({ name }) => options.workload.includes(name))) {
+    const workload = { ...standard, connections: options.connections ?? standard.connections };
     report(workload, targets, await run(workload, targets, options), own.length);
+  }
 } catch (error) {
   console.error(`error: ${(error as Error).message}`);
   process.exitCode = 1;
