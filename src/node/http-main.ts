@@ -17,7 +17,11 @@ const log: Log = (level, fields, message) => {
 const listeners = new Listeners(settings, setup.tls, log);
 
 const api: HttpApi = {
-  listen: () => listeners.listen(),
+  async listen() {
+    if (setup.handoffPath === undefined) return listeners.listen();
+    const { receiveHttpSockets } = await import('./door-http.ts');
+    return listeners.listen(await receiveHttpSockets(setup.handoffPath, settings, log));
+  },
   start(start) {
     listeners.serve(
       import('./http-services.ts').then(({ openSite }) => openSite(setup, start, { main, listeners, log })),
