@@ -1,4 +1,5 @@
 import { loadSettings, type Sources } from '../config/load.ts';
+import { isClustered } from '../config/settings.ts';
 import { reloadOnHangUp } from '../node/hang-up.ts';
 import { createLogger } from '../node/logger.ts';
 import { startBroker } from '../node/start.ts';
@@ -16,7 +17,9 @@ export function serve(
   const { settings, warnings } = loadSettings(sources);
   const log = createLogger(settings.logLevel);
   for (const warning of warnings) log.warn(warning);
-  const starting = startBroker(settings, log);
+  const starting = isClustered(settings)
+    ? import('../node/cluster-node.ts').then(({ startClusterNode }) => startClusterNode(settings, log))
+    : startBroker(settings, log);
   reloadOnHangUp(starting, sources, signalled, log);
   return supervise(starting, signalled, settings, log);
 }

@@ -3,14 +3,16 @@ import { StartupError } from '../config/startup-error.ts';
 import type { Broker } from './broker.ts';
 import type { Logger } from './logger.ts';
 
+type Reloadable = Pick<Broker, 'reload'>;
+
 /** Reloads one at a time, and only between start-up and the signal to stop. */
 export function reloadOnHangUp(
-  starting: Promise<Broker>,
+  starting: Promise<Reloadable>,
   sources: Sources,
   stopping: Promise<unknown>,
   log: Logger,
 ): void {
-  let turn: Promise<Broker | undefined> = starting.catch(() => undefined);
+  let turn: Promise<Reloadable | undefined> = starting.catch(() => undefined);
   let isStopping = false;
   void stopping.then(() => {
     isStopping = true;
@@ -23,7 +25,7 @@ export function reloadOnHangUp(
   });
 }
 
-async function reload(broker: Broker, sources: Sources, log: Logger): Promise<void> {
+async function reload(broker: Reloadable, sources: Sources, log: Logger): Promise<void> {
   try {
     const { settings, warnings } = loadSettings(sources);
     const { changed, needRestart } = await broker.reload(settings);

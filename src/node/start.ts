@@ -69,7 +69,7 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups, role: 
   );
   const { partitionCount } = authority;
   const services = cleanups.add(new Services(settings, authority, monitor, log), (it) => it.close());
-  const http = new HttpThread(settings, tls, services.apiForHttp(role));
+  const http = new HttpThread(settings, tls, services.apiForHttp(role), role && handoff.path);
   cleanups.add(http, (it) => it.terminate());
   const setup = {
     ...shared,
