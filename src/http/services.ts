@@ -3,6 +3,7 @@ import type { Verify } from '../auth/logins.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { PasswordHash } from '../catalog/definitions.ts';
 import type { Edit } from '../catalog/editor.ts';
+import type { ClusterStatus } from '../cluster/status.ts';
 import type { Ports, Settings } from '../config/settings.ts';
 import type { Insight } from '../insight/insight.ts';
 import type { InsightCalls } from '../insight/reports.ts';
@@ -20,6 +21,8 @@ export interface MainCalls {
   hashPassword(text: string, algorithm?: string): Promise<PasswordHash>;
   /** Empty when the broker is healthy. */
   problems(): string[];
+  /** Undefined outside a cluster. */
+  clusterStatus(): Promise<ClusterStatus | undefined>;
   log: Log;
 }
 
