@@ -45,7 +45,7 @@ const SECTIONS = {
 
 /** Every command but `serve`. */
 export function addCommands(program: Command): void {
-  exitOnMisuse(program).helpCommand(false);
+  exitOnMisuse(program).helpCommand(true);
   for (const [heading, adders] of Object.entries(SECTIONS)) {
     for (const add of adders) add(program.commandsGroup(heading));
   }

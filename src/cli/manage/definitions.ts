@@ -22,7 +22,7 @@ function describe(report: ImportReport, isRefused: boolean): string[] {
   return [
     ...listed('note', report.notes),
     ...listed(report.imported ? 'left out' : 'cannot be honoured', report.problems),
-    isRefused ? 'nothing was imported; --partial leaves these out and imports the rest' : verdict,
+    isRefused ? 'nothing was imported; --partial leaves out single entries that cannot be honoured' : verdict,
   ];
 }
 
