@@ -18,7 +18,7 @@ export function addConfigCommands(program: Command): void {
     .addHelpText('after', '\nLEVERET_* variables count too. Exit code: 0 if the settings are sound, 1 if not.')
     .action(async (options: ConfigOptions) => {
       const { check } = await import('./config-check.ts');
-      process.exitCode = check(options);
+      process.exitCode = await check(options);
     });
 
   command('explain <queue>', 'show the [[queue_settings]] of a queue name, and where each value comes from').action(

@@ -68,8 +68,7 @@ export class Services {
     const file = this.settings.definitionsFile;
     if (file === undefined) return;
     const { importAtStart } = await import('../definitions/import.ts');
-    const { edit, log } = this.apiFor(0);
-    const hashPassword = (password: Uint8Array | string) => this.doorkeeper.hash(Buffer.from(password).toString());
+    const { edit, hashPassword, log } = this.apiFor(0);
     await importAtStart({ catalog: this.authority.catalog, edit, hashPassword }, file, log);
   }
 

@@ -50,7 +50,10 @@ test('config check gives a line for each problem, and reads the files that the s
   const mistaken = config('wrokers = 1\nbind = 1', ['check']);
   expect(mistaken).toMatchObject({ status: 1, stdout: '' });
   expect(mistaken.stderr).toMatch(/^error: .*write workers\nerror: .*bind = 1.*\n$/);
-  const missing = config('tls.cert = "a.pem"\ntls.key = "a.key"', ['check', '--json']);
+  const missing = config('tls.cert = "a.pem"\ntls.key = "a.key"\ndefinitions = "a.json"', ['check', '--json']);
   expect(missing.status).toBe(1);
-  expect(JSON.parse(missing.stdout)).toMatchObject({ ok: false, problems: [expect.stringMatching(/tls.cert.*a.pem/)] });
+  expect(JSON.parse(missing.stdout)).toMatchObject({
+    ok: false,
+    problems: [/definitions.*a.json/, /tls.cert.*a.pem/].map((pattern) => expect.stringMatching(pattern)),
+  });
 });

@@ -49,6 +49,13 @@ test('a folder that is given keeps its messages for the next broker, and the URL
   expect(textsOf(await drain(await openChannel(await start(options)), queue))).toEqual(['kept']);
 });
 
+test('definitions given as an object are there from the start, and the API answers', async () => {
+  const queues = [{ name: 'orders', vhost: '/', durable: true, auto_delete: false, arguments: {} }];
+  const { httpUrl } = await start({ definitions: { queues } });
+  const headers = { authorization: `Basic ${btoa('guest:guest')}` };
+  expect(await (await fetch(`${httpUrl}/api/queues`, { headers })).json()).toMatchObject([{ name: 'orders' }]);
+});
+
 test('mistaken options reject, each with its fix', async () => {
   await expect(start({ prot: 1, workers: 0, config: 'wrokers = 1' })).rejects.toThrow(
     /config: unknown key wrokers.*unknown option prot.*workers = 0/,
