@@ -2,14 +2,20 @@ import type { Command } from 'commander';
 import { clusterWarnings, FOLLOWER_STATES } from '../../client/describe.ts';
 import { bytes, duration } from '../../client/format.ts';
 import type { ClusterStatus } from '../../cluster/status.ts';
+import type { FolderOptions } from '../folder-command.ts';
+import { folderCommand } from '../folder-option.ts';
 import { define, group } from './command.ts';
 import { facts, section } from './output.ts';
+
+const FORCE_HELP = `
+Run it with a stopped node's settings, when every in-sync replica, or etcd's data, is lost for good.
+Confirmed messages that this node lacks are lost. Exit code: 0 if it is done, 1 if not.`;
 
 function describe(status: ClusterStatus): string[] {
   return [
     ...facts({
       cluster: status.name,
-      leader: `${status.leader}, in epoch ${status.epoch}`,
+      leader: `${status.leader}, ${status.epoch === 0 ? 'which has no [cluster] section' : `in epoch ${status.epoch}`}`,
       'in sync': `${status.in_sync.join(', ')} (a confirm needs at least ${status.min_in_sync})`,
     }),
     ...section('Followers', status.followers, {
@@ -24,7 +30,7 @@ function describe(status: ClusterStatus): string[] {
 }
 
 export function addClusterCommands(program: Command): void {
-  const cluster = group(program, 'cluster', 'show the leader and its replicas');
+  const cluster = group(program, 'cluster', 'show the leader and its replicas; force a leader after a loss');
 
   define(cluster, {
     usage: 'status',
@@ -35,4 +41,11 @@ export function addClusterCommands(program: Command): void {
       return { data: status, lines: () => describe(status) };
     },
   });
+
+  folderCommand(cluster, 'force-lead', "make a stopped node's folder the cluster's only in-sync copy")
+    .addHelpText('after', FORCE_HELP)
+    .action(async (options: FolderOptions) => {
+      const { forceLead } = await import('../force-lead.ts');
+      process.exitCode = await forceLead(options);
+    });
 }
