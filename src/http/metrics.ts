@@ -1,15 +1,18 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Metric, Registry } from 'prom-client';
 import type { Family } from '../insight/metrics/family.ts';
-import { brokerFamilies, networkFamilies, workerFamilies } from '../insight/metrics/leveret.ts';
+import { brokerFamilies, clusterFamilies, networkFamilies, workerFamilies } from '../insight/metrics/leveret.ts';
 import { delayedFamily, queueFamilies, summedQueueFamilies } from '../insight/metrics/queues.ts';
 import { churnFamilies, identityFamilies, messageFamilies, nodeFamilies } from '../insight/metrics/rabbitmq.ts';
 import type { MetricsSources } from '../insight/metrics/sources.ts';
+import type { Services } from './services.ts';
+
+type Sources = MetricsSources & Pick<Services, 'main'>;
 
 export const METRICS_CONTENT_TYPE: string = Registry.PROMETHEUS_CONTENT_TYPE;
 const HELP_AND_TYPE = /^.*\n.*\n/;
 
-async function* detailed(sources: MetricsSources, query: URLSearchParams): AsyncGenerator<Family> {
+async function* detailed(sources: Sources, query: URLSearchParams): AsyncGenerator<Family> {
   const names = query.getAll('vhost');
   const vhosts = [...sources.catalog.vhosts.values()].filter(({ name }) => names.length === 0 || names.includes(name));
   const queues = vhosts.flatMap((vhost) => [...vhost.queues.values()]);
@@ -17,7 +20,7 @@ async function* detailed(sources: MetricsSources, query: URLSearchParams): Async
   yield* queueFamilies(sources.insight.figures, queues, query.getAll('family'));
 }
 
-async function* whole(sources: MetricsSources, isPerObject: boolean): AsyncGenerator<Family> {
+async function* whole(sources: Sources, isPerObject: boolean): AsyncGenerator<Family> {
   const { figures } = sources.insight;
   const vhosts = [...sources.catalog.vhosts.values()];
   const { counts } = figures.totals();
@@ -39,10 +42,12 @@ async function* whole(sources: MetricsSources, isPerObject: boolean): AsyncGener
   yield* await nodeFamilies(sources);
   const network = await sources.networkStatus();
   if (network !== undefined) yield* networkFamilies(network);
+  const cluster = await sources.main.call('clusterStatus');
+  if (cluster !== undefined) yield* clusterFamilies(cluster);
 }
 
 /** Answers /metrics, /metrics/per-object and /metrics/detailed in Prometheus's text format. */
-export async function metricsText(sources: MetricsSources, path: string, query: URLSearchParams): Promise<Buffer> {
+export async function metricsText(sources: Sources, path: string, query: URLSearchParams): Promise<Buffer> {
   const families = path.includes('/detailed') ? detailed(sources, query) : whole(sources, path.includes('/per-object'));
   const pieces: Buffer[] = [];
   for await (const family of families) {

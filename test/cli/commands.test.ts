@@ -180,3 +180,8 @@ test("serve loads none of the other commands' code", async () => {
   expect(stdout).toContain('/cli/serve.js');
   expect(stdout).not.toMatch(/\/cli\/manage\/|\/src\/client\/|string-width/);
 });
+
+test('a broker without replicas is its own leader', async () => {
+  const { leader, ...rest } = await json('cluster');
+  expect(rest).toMatchObject({ epoch: 0, in_sync: [leader], blocked: false, followers: [] });
+});

@@ -65,6 +65,18 @@ function checkCertificate({ services, params }: Call): Reply {
   return verdict('Certificates expiring', { expired: listeners.map((one) => ({ ...one, expires_on: [expiry] })) });
 }
 
+/** Whichever node is asked, the leader answers, so this is about the loss of any one of them. */
+async function checkSpareReplica({ services }: Call): Promise<Reply> {
+  const status = await services.main.call('clusterStatus');
+  if (status === undefined) return verdict(false, { reason: 'single node cluster' });
+  const { in_sync, min_in_sync } = status;
+  const isCritical = in_sync.length <= min_in_sync;
+  return verdict(isCritical && 'without one of the in-sync nodes, publishers would be blocked', {
+    in_sync,
+    min_in_sync,
+  });
+}
+
 const CHECKS: Record<string, (call: Call) => Reply | Promise<Reply>> = {
   alarms: checkAlarms,
   'local-alarms': checkAlarms,
@@ -73,7 +85,7 @@ const CHECKS: Record<string, (call: Call) => Reply | Promise<Reply>> = {
   'metadata-store/initialized': (call) => checkThreads(call, 'threads'),
   'below-node-connection-limit': checkConnectionLimit,
   'ready-to-serve-clients': checkConnectionLimit,
-  'node-is-quorum-critical': () => verdict(false, { reason: 'single node cluster' }),
+  'node-is-quorum-critical': checkSpareReplica,
   'port-listener/:port': checkPort,
   'protocol-listener/:protocols': checkProtocols,
   'certificate-expiration/:within/:unit': checkCertificate,

@@ -1,6 +1,7 @@
 import type { Route } from '../route.ts';
 import { bindingRoutes } from './bindings.ts';
 import { channelRoutes } from './channels.ts';
+import { clusterRoutes } from './cluster.ts';
 import { connectionRoutes } from './connections.ts';
 import { consumerRoutes } from './consumers.ts';
 import { definitionRoutes } from './definitions.ts';
@@ -26,6 +27,7 @@ import { vhostRoutes } from './vhosts.ts';
 export const routes: readonly Route[] = [
   bindingRoutes,
   channelRoutes,
+  clusterRoutes,
   connectionRoutes,
   consumerRoutes,
   definitionRoutes,

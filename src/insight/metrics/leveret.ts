@@ -80,6 +80,10 @@ export function clusterFamilies(status: ClusterStatus): Family[] {
       cluster: status.name,
       leader: status.leader,
     }),
+    // A follower answers for itself under these three names, so that a query can span the nodes.
+    family('leveret_cluster_is_leader', 'Whether this node leads its cluster.', 1),
+    family('leveret_cluster_has_leader', 'Whether this node knows of a leader.', 1),
+    family('leveret_cluster_node_in_sync', 'Whether this node has all that was confirmed.', 1),
     family('leveret_cluster_epoch', 'Rises with each change of leader.', status.epoch),
     family(
       'leveret_cluster_in_sync_nodes',
