@@ -5,7 +5,7 @@
  *    0  f64  number of the batch
  *    8  f64  every batch below this number was synced before this one was written
  *   16  u32  marker, whose last byte is the version
- *   20  u32  epoch of the leader that wrote it
+ *   20  u32  reserved: 0
  *   24  u32  size of the records
  *   28  u32  size of the messages
  *   32  u32  CRC-32 of the records
