@@ -1,11 +1,12 @@
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { BatchReader, ONLY_BATCH } from '../../src/storage/batch.ts';
 import { localDisk, reading } from '../../src/storage/disk.ts';
+import { apiOf, basic } from '../http/fixture.ts';
 import { startBroker, type TestBroker } from '../support/broker.ts';
 import { collect, connect, openChannel, range, textsOf, uniqueName } from '../support/client.ts';
-import { call, exported, load, SAMPLE_FILE, sample } from './fixture.ts';
+import { exported, load, SAMPLE_FILE, sample } from './fixture.ts';
 
 let broker: TestBroker;
 beforeAll(async () => {
@@ -35,27 +36,27 @@ const SAMPLE_PROBLEMS = like(
 
 test('a file with anything that cannot be honoured changes nothing, and all of that is named', async () => {
   const before = await exported(broker);
-  const { status, json } = await load(broker, sample());
+  const { status, body } = await load(broker, sample());
   expect(status).toBe(400);
-  expect(linesOf(json.problems)).toEqual(expect.arrayContaining(SAMPLE_PROBLEMS));
-  expect(json.problems).toHaveLength(SAMPLE_PROBLEMS.length);
-  expect(json.reason).toMatch(/'drain'.*partial/);
-  expect(JSON.stringify(json)).not.toContain('hunter2');
+  expect(linesOf(body.problems)).toEqual(expect.arrayContaining(SAMPLE_PROBLEMS));
+  expect(body.problems).toHaveLength(SAMPLE_PROBLEMS.length);
+  expect(body.reason).toMatch(/'drain'.*partial/);
+  expect(JSON.stringify(body)).not.toContain('hunter2');
   const dryRun = await load(broker, sample(), '?partial=true&dry_run=true');
-  expect(dryRun.json).toMatchObject({ imported: false, changed: { vhosts: 1, queues: 3 }, problems: json.problems });
+  expect(dryRun.body).toMatchObject({ imported: false, changed: { vhosts: 1, queues: 3 }, problems: body.problems });
   expect(await exported(broker)).toEqual(before);
 });
 
 test("a partial import loads the rest: RabbitMQ's user logs in, and its messages are routed", async () => {
-  const { json } = await load(broker, sample(), '?partial=true');
-  expect(json.imported).toBe(true);
-  expect(linesOf(json.notes)).toEqual(expect.arrayContaining(like(/^queue 'payments' .*no replicas/)));
+  const { body } = await load(broker, sample(), '?partial=true');
+  expect(body.imported).toBe(true);
+  expect(linesOf(body.notes)).toEqual(expect.arrayContaining(like(/^queue 'payments' .*no replicas/)));
   const channel = await openChannel({ url: `amqp://app:secret@127.0.0.1:${broker.port}/shop` });
   const inbox = await collect(channel, 'billing');
   channel.publish('orders', 'order.paid', Buffer.from('by key'));
   channel.publish('amq.headers', '', Buffer.from('by headers'), { headers: { region: 'eu', tier: 2 } });
   expect(textsOf(await inbox.until(2))).toEqual(['by key', 'by headers']);
-  expect((await load(broker, sample(), '?partial=true')).json.changed).toEqual({});
+  expect((await load(broker, sample(), '?partial=true')).body.changed).toEqual({});
 });
 
 test('an export loads into a new broker at its start, which then exports the same', async () => {
@@ -68,10 +69,7 @@ test('an export loads into a new broker at its start, which then exports the sam
   const second = await startBroker({ config: `definitions = "${path}"`, workers: 1 });
   onTestFinished(second.dispose);
   expect(await exported(second)).toEqual(file);
-  const headers = { authorization: `Basic ${btoa('typed:in the clear')}` };
-  expect(await (await fetch(`${second.httpUrl}/api/whoami`, { headers })).json()).toMatchObject({
-    tags: ['management', 'monitoring'],
-  });
+  expect((await apiOf(second, 'typed:in the clear').get('whoami')).tags).toEqual(['management', 'monitoring']);
 });
 
 test('a start logs what it leaves out, and is refused by a file that is malformed', async () => {
@@ -79,10 +77,10 @@ test('a start logs what it leaves out, and is refused by a file that is malforme
   onTestFinished(second.dispose);
   const leftOut = second.logs.filter(({ msg }) => msg === 'definitions: left out');
   expect(linesOf(leftOut)).toEqual(expect.arrayContaining(SAMPLE_PROBLEMS));
-  const path = join(second.configFile, '../cut.json');
-  writeFileSync(path, readFileSync(SAMPLE_FILE).subarray(0, 500));
+  const path = join(second.configFile, '../wide.json');
+  writeFileSync(path, '\ufeff{}', 'utf16le');
   await expect(second.restart({ config: `definitions = "${path}"` })).rejects.toThrow(
-    /cut.json: .*not valid JSON at line/,
+    /wide.json: .*not UTF-8/,
   );
 });
 
@@ -95,7 +93,7 @@ test('what exists with other properties is a conflict, and stays as it is', asyn
   await channel.assertQueue('private', { exclusive: true });
   await channel.bindQueue('private', 'e', '#');
   const others = { queues: [{ name: 'q' }, { name: 'private' }], exchanges: [{ name: 'e', type: 'direct' }] };
-  expect(linesOf((await load(broker, others, `${vhost}?partial=true`)).json.problems)).toEqual(
+  expect(linesOf((await load(broker, others, `${vhost}?partial=true`)).body.problems)).toEqual(
     like(/^exchange 'e' .*inequivalent arg 'type'/, /^queue 'q' .*inequivalent arg 'x-max-length'/, /exclusive/),
   );
   expect(await exported(broker, vhost)).toEqual(before);
@@ -108,7 +106,7 @@ test('a policy that loses all its keys still keeps its queues from a policy of l
     { name: 'expire', pattern: '', definition: { 'message-ttl': 1 } },
   ];
   await load(broker, { policies, queues: [{ name: 'kept' }] }, `${vhost}?partial=true`);
-  expect((await call(broker, 'GET', `/queues${vhost}/kept`)).json.policy).toBe('mirror');
+  expect((await apiOf(broker).call('GET', `queues${vhost}/kept`)).body.policy).toBe('mirror');
 });
 
 test("one vhost's export moves to another, and a queue keeps its type whatever the default there", async () => {
@@ -116,14 +114,14 @@ test("one vhost's export moves to another, and a queue keeps its type whatever t
   await load(broker, { queues: [{ name: 'older' }] }, from);
   await load(broker, { metadata: { default_queue_type: 'quorum' }, limits: { 'max-queues': 5 } }, from);
   await load(broker, { queues: [{ name: 'newer' }] }, from);
-  const { json: file, headers } = await call(broker, 'GET', `/definitions${from}?download=a%0d%0ab.json`);
-  expect(headers.get('content-disposition')).toBe('attachment; filename=a__b.json');
+  const { body: file, headers } = await apiOf(broker).call('GET', `definitions${from}?download=a%0d%0ab.json`);
+  expect(headers['content-disposition']).toBe('attachment; filename=a__b.json');
   const form = new FormData();
   form.set('file', new Blob(['\ufeff', JSON.stringify(file)]));
-  await load(broker, form, to);
+  await fetch(`${broker.httpUrl}/api/definitions${to}`, { method: 'POST', headers: { authorization: basic('guest:guest') }, body: form });
   expect(await exported(broker, to)).toEqual({ ...file, original_vhost_name: to.slice(1) });
   expect(file.queues.map((queue) => queue.arguments['x-queue-type'])).toEqual(['classic', 'quorum']);
-  expect((await load(broker, file)).json.reason).toMatch(/must be imported into a vhost/);
+  expect((await load(broker, file)).body.reason).toMatch(/must be imported into a vhost/);
   expect((await load(broker, file, '/no-such-vhost')).status).toBe(404);
 });
 
@@ -131,15 +129,14 @@ const topicPermission = { user: 'guest', vhost: '/', exchange: 'amq.topic', writ
 
 test.each([
   ['{"users": [\n{"password":\nhunter2}]}', /^the file: it is not valid JSON at line 3: Unexpected token 'h'$/],
-  [Buffer.from('\ufeff{}', 'utf16le'), /not UTF-8/],
   [[], /must be a JSON object/],
   [{ queues: {} }, /^"queues": it must be a list/],
   [{ queues: [{ vhost: '/', name: 'q', durable: 'yes' }] }, /^queues\[0\] \('q'\): durable: expected true or false/],
   [{ exchanges: [{ vhost: '/', name: 'e' }] }, /^exchanges\[0\] \('e'\): type: missing/],
   [{ topic_permissions: [topicPermission] }, /^topic permissions of user 'guest'.*not a supported regular/],
 ])('even a partial import refuses %j', async (file, reason) => {
-  const { status, json } = await load(broker, file, '?partial=true');
-  expect([status, json.reason]).toEqual([400, expect.stringMatching(reason)]);
+  const { status, body } = await load(broker, file, '?partial=true');
+  expect([status, body.reason]).toEqual([400, expect.stringMatching(reason)]);
 });
 
 test.each([
@@ -151,7 +148,7 @@ test.each([
   [{ users: [{ name: 'u', password_hash: 'abcd' }] }, /^user 'u'.*password hash/],
   [{ global_parameters: [{ name: 'mqtt_default_vhosts', value: {} }] }, /^global parameter 'mqtt_default_vhosts'/],
 ])('%j is named', async (file, reason) => {
-  expect((await load(broker, file)).json.reason).toMatch(reason);
+  expect((await load(broker, file)).body.reason).toMatch(reason);
 });
 
 test('20,000 queues and bindings are one write to the catalog, and survive a kill', async () => {
@@ -162,7 +159,7 @@ test('20,000 queues and bindings are one write to the catalog, and survive a kil
   const bindings = queues.map(({ name }) => ({ ...ends, destination: name, routing_key: `${name}.#` }));
   const path = join(big.dataDir, 'catalog');
   const start = statSync(path).size;
-  expect((await load(big, { queues, bindings }, '/%2F?report=true')).json.changed).toEqual({
+  expect((await load(big, { queues, bindings }, '/%2F?report=true')).body.changed).toEqual({
     queues: 10_000,
     bindings: 10_000,
   });

@@ -1,6 +1,7 @@
 // The move from RabbitMQ and back: definitions both ways, and messages by RabbitMQ's shovel.
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { call, exported, load, sample } from '../definitions/fixture.ts';
+import { exported, load, sample } from '../definitions/fixture.ts';
+import { apiOf } from '../http/fixture.ts';
 import { startBroker, type TestBroker } from '../support/broker.ts';
 import { collect, declareQueue, openChannel, range, readyCount, send, textsOf } from '../support/client.ts';
 import { startRabbitMq } from '../support/rabbitmq.ts';
@@ -42,17 +43,17 @@ test("RabbitMQ's export loads here, ours loads there, nothing changes on the way
   expect((await load(rabbit, commonSample())).status).toBe(204);
   const original = await exported(rabbit);
   expect(original.queues).toHaveLength(3);
-  expect((await load(leveret, original)).json).toMatchObject({ imported: true, problems: [] });
+  expect((await load(leveret, original)).body).toMatchObject({ imported: true, problems: [] });
   await expectAppToWork(leveret);
   const ours = await exported(leveret);
   expectSame(ours, original);
   expectSame(await exported(leveret, '/shop'), await exported(rabbit, '/shop'));
-  expect((await load(leveret, await exported(rabbit, '/shop'), '/shop')).json).toMatchObject({
+  expect((await load(leveret, await exported(rabbit, '/shop'), '/shop')).body).toMatchObject({
     changed: {},
     problems: [],
   });
 
-  for (const path of ['/vhosts/shop', '/users/app']) expect((await call(rabbit, 'DELETE', path)).status).toBe(204);
+  for (const path of ['vhosts/shop', 'users/app']) expect((await apiOf(rabbit).call('DELETE', path)).status).toBe(204);
   expect((await load(rabbit, ours)).status).toBe(204);
   expectSame(await exported(rabbit), original);
   await expectAppToWork(rabbit);
@@ -67,9 +68,9 @@ test("an export for RabbitMQ names and leaves out Leveret's own features, which 
   };
   expect((await load(leveret, own, '/%2F')).status).toBe(204);
   const portable = { password: 'secret', tags: '', hashing_algorithm: 'rabbit_password_hashing_sha512' };
-  await call(leveret, 'PUT', '/users/slow', { password: 'secret', tags: '' });
-  await call(leveret, 'PUT', '/users/portable', portable);
-  await call(leveret, 'PUT', '/permissions/shop/portable', { configure: '', write: '.*', read: '.*' });
+  await apiOf(leveret).call('PUT', 'users/slow', { password: 'secret', tags: '' });
+  await apiOf(leveret).call('PUT', 'users/portable', portable);
+  await apiOf(leveret).call('PUT', 'permissions/shop/portable', { configure: '', write: '.*', read: '.*' });
 
   expect((await load(rabbit, await exported(leveret))).status).toBe(400);
   const file = await exported(leveret, '?for=rabbitmq');
@@ -92,11 +93,11 @@ test.each(['into', 'out of'])("RabbitMQ's shovel drains a queue %s Leveret, in o
   await send(source, queue, range(2000), properties);
   const value = { 'src-uri': from.url, 'src-queue': queue, 'dest-uri': to.url, 'dest-queue': queue };
   const shovel = { vhost: '/', component: 'shovel', name: queue, value: { ...value, 'ack-mode': 'on-confirm' } };
-  onTestFinished(async () => void (await call(rabbit, 'DELETE', `/parameters/shovel/%2F/${queue}`)));
+  onTestFinished(async () => void (await apiOf(rabbit).call('DELETE', `parameters/shovel/%2F/${queue}`)));
   expect((await load(rabbit, { parameters: [shovel] })).status).toBe(204);
 
   await expect.poll(() => readyCount(target, queue), { timeout: 60_000 }).toBe(2000);
-  await expect.poll(async () => (await call(from, 'GET', `/queues/%2F/${queue}`)).json.messages).toBe(0);
+  await expect.poll(async () => (await apiOf(from).call('GET', `queues/%2F/${queue}`)).body.messages).toBe(0);
   const messages = await (await collect(target, queue)).until(2000);
   expect(textsOf(messages)).toEqual(range(2000).map(String));
   expect(messages[0].properties).toMatchObject(properties);

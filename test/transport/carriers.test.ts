@@ -1,7 +1,9 @@
 // The same promises, kept over every way in.
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { exhaustMemory } from '../overload/alarms.ts';
 import { startBroker, type TestBroker } from '../support/broker.ts';
 import { makeAuthority } from '../support/certificates.ts';
 import { collect, connect, declareQueue, openChannel, range, readyCount, send } from '../support/client.ts';
@@ -9,12 +11,12 @@ import { RawClient } from '../support/raw-client.ts';
 import { amqpAt, behindProxy, ignore, LISTENERS, nextLog, overWebSocket, v1, v2 } from './fixture.ts';
 
 const authority = makeAuthority();
-const { ca } = authority;
+const { ca, toml } = authority.issue('broker');
 let broker: TestBroker;
 let secure: TestBroker;
 
 beforeAll(async () => {
-  const config = `log_level = "debug"\n${LISTENERS}${authority.issue('broker').toml}`;
+  const config = `log_level = "debug"\n${LISTENERS}${toml}`;
   [broker, secure] = await Promise.all([
     startBroker({ config }),
     startBroker({ config: `${config}for_websocket = true`, workers: 1 }),
@@ -84,6 +86,23 @@ test('guest is judged by the address that the proxy gives, whatever carries the 
     await logged({ peer: `203.0.113.${index}:4321` });
   });
   await Promise.all(refusals);
+});
+
+test('under an alarm the broker stops reading TLS and WebSocket publishers, and afterwards takes all', async () => {
+  const small = await startBroker({ config: `${LISTENERS}memory.budget = "128MiB"\nmemory.arena = "16MiB"\n${toml}` });
+  onTestFinished(small.dispose);
+  const webSocket = amqpAt(await overWebSocket(`ws://127.0.0.1:${small.websocketPort}`));
+  const connections = [await connect(amqpAt(small.amqpTlsPort, 'amqps'), {}, { ca }), await connect(webSocket)];
+  const channels = await Promise.all(connections.map(openChannel));
+  const bystander = await openChannel(small);
+  const queue = await declareQueue(bystander);
+  const relieve = await exhaustMemory(small);
+  const sendings = channels.map((channel) => send(channel, 'nowhere', new Array(400).fill(Buffer.alloc(120_000))));
+  await Promise.all(connections.map((connection) => once(connection, 'blocked')));
+  for (const _ of range(300)) await readyCount(bystander, queue);
+  for (const { connection } of connections) expect(connection.stream.bytesWritten).toBeLessThan(32 * 2 ** 20);
+  relieve();
+  await Promise.all(sendings);
 });
 
 test('what a WebSocket client publishes just before it hangs up is still taken', async () => {

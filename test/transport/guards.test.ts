@@ -1,6 +1,8 @@
 // Who gets through the PROXY header, the TLS handshake and the WebSocket upgrade, and what becomes of the others.
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { connect as dial } from 'node:net';
+import { Duplex } from 'node:stream';
 import { connect as connectTls } from 'node:tls';
 import amqp from 'amqplib';
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -8,7 +10,7 @@ import { WebSocket } from 'ws';
 import { PROTOCOL_HEADER } from '../../src/codec/frames.ts';
 import { startBroker, type TestBroker } from '../support/broker.ts';
 import { makeAuthority } from '../support/certificates.ts';
-import { connect, declareQueue, openChannel } from '../support/client.ts';
+import { connect, declareQueue, openChannel, range } from '../support/client.ts';
 import { connectRedis } from '../support/redis.ts';
 import { amqpAt, answerTo, behindProxy, ignore, LISTENERS, nextLog, PROXY_ADDRESS, v1, v2 } from './fixture.ts';
 
@@ -173,6 +175,36 @@ describe('TLS', () => {
     for (let i = 0; i < 4; i++) expect(await servedName()).toBe('renewed');
     await declareQueue(channel);
   });
+});
+
+test('clients that break off at any byte, or go on with nonsense, do no harm', async () => {
+  const upgrade = `GET / HTTP/1.1\r\nHost: here\r\nUpgrade: websocket\r\nConnection: Upgrade\r
+Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: ${'A'.repeat(22)}==\r\n\r\n\x82\x88\0\0\0\0${PROTOCOL_HEADER}\x89\x80\0\0\0\0`;
+  const hello = await new Promise<Buffer>((resolve) => {
+    connectTls({ socket: new Duplex({ read: ignore, write: resolve }) }).on('error', ignore);
+  });
+  const openings = { websocketPort: Buffer.from(upgrade, 'latin1'), amqpTlsPort: hello, port: PROTOCOL_HEADER };
+  const endings = [
+    (socket) => socket.end(),
+    (socket) => socket.resetAndDestroy(),
+    (socket) => socket.end('\xff'.repeat(40)),
+  ];
+  for (const [listener, opening] of Object.entries(openings)) {
+    const bytes = Buffer.concat([v2('127.0.0.9'), opening]);
+    const cuts = range(bytes.length + 1).filter((at) => at % 7 === 0 || at > bytes.length - 24);
+    for (const ending of endings) {
+      const visits = cuts.map((at) => {
+        const socket = dial({ host: '127.0.0.1', port: broker[listener], localAddress: PROXY_ADDRESS });
+        socket
+          .on('error', ignore)
+          .resume()
+          .write(bytes.subarray(0, at), () => ending(socket));
+        return new Promise((resolve) => socket.once('close', resolve));
+      });
+      await Promise.all(visits);
+    }
+  }
+  await declareQueue(await openChannel(await overTls()));
 });
 
 test('a client that stalls at any step is dropped, and none of the refused is still counted', async () => {
