@@ -79,9 +79,7 @@ test('a start logs what it leaves out, and is refused by a file that is malforme
   expect(linesOf(leftOut)).toEqual(expect.arrayContaining(SAMPLE_PROBLEMS));
   const path = join(second.configFile, '../wide.json');
   writeFileSync(path, '\ufeff{}', 'utf16le');
-  await expect(second.restart({ config: `definitions = "${path}"` })).rejects.toThrow(
-    /wide.json: .*not UTF-8/,
-  );
+  await expect(second.restart({ config: `definitions = "${path}"` })).rejects.toThrow(/wide.json: .*not UTF-8/);
 });
 
 test('what exists with other properties is a conflict, and stays as it is', async () => {
@@ -118,7 +116,11 @@ test("one vhost's export moves to another, and a queue keeps its type whatever t
   expect(headers['content-disposition']).toBe('attachment; filename=a__b.json');
   const form = new FormData();
   form.set('file', new Blob(['\ufeff', JSON.stringify(file)]));
-  await fetch(`${broker.httpUrl}/api/definitions${to}`, { method: 'POST', headers: { authorization: basic('guest:guest') }, body: form });
+  await fetch(`${broker.httpUrl}/api/definitions${to}`, {
+    method: 'POST',
+    headers: { authorization: basic('guest:guest') },
+    body: form,
+  });
   expect(await exported(broker, to)).toEqual({ ...file, original_vhost_name: to.slice(1) });
   expect(file.queues.map((queue) => queue.arguments['x-queue-type'])).toEqual(['classic', 'quorum']);
   expect((await load(broker, file)).body.reason).toMatch(/must be imported into a vhost/);

@@ -52,7 +52,8 @@ test("HTTPS goes through a follower, with the client's own address", async () =>
   const nodes = await Promise.all(names.map((name) => cluster.add(name)));
   for (const [index, node] of nodes.entries()) {
     const localAddress = `127.0.0.${10 + index}`;
-    const whoami = (auth: string) => request(`https://127.0.0.1:${node.httpPort}`, '/api/whoami', { auth, ca, localAddress });
+    const whoami = (auth: string) =>
+      request(`https://127.0.0.1:${node.httpPort}`, '/api/whoami', { auth, ca, localAddress });
     await expect.poll(async () => (await whoami('guest:guest')).body.name, { timeout: 40_000 }).toBe('guest');
     expect((await whoami('guest:wrong')).status).toBe(401);
     await expect.poll(() => JSON.stringify(nodes.map(({ logs }) => logs))).toContain(localAddress);

@@ -84,21 +84,24 @@ test("an export for RabbitMQ names and leaves out Leveret's own features, which 
   await expectAppToWork(rabbit, 'portable:secret');
 });
 
-test.each(['into', 'out of'])("RabbitMQ's shovel drains a queue %s Leveret, in order and with properties", async (way) => {
-  const [from, to] = way === 'into' ? [rabbit, leveret] : [leveret, rabbit];
-  const [source, target] = [await openChannel(from), await openChannel(to)];
-  const queue = await declareQueue(source, { arguments: { 'x-max-length': 5000 } });
-  await target.assertQueue(queue, { arguments: { 'x-max-length': 5000 } });
-  const properties = { contentType: 'text/plain', correlationId: 'c', deliveryMode: 2, headers: { tier: 2 } };
-  await send(source, queue, range(2000), properties);
-  const value = { 'src-uri': from.url, 'src-queue': queue, 'dest-uri': to.url, 'dest-queue': queue };
-  const shovel = { vhost: '/', component: 'shovel', name: queue, value: { ...value, 'ack-mode': 'on-confirm' } };
-  onTestFinished(async () => void (await apiOf(rabbit).call('DELETE', `parameters/shovel/%2F/${queue}`)));
-  expect((await load(rabbit, { parameters: [shovel] })).status).toBe(204);
+test.each(['into', 'out of'])(
+  "RabbitMQ's shovel drains a queue %s Leveret, in order and with properties",
+  async (way) => {
+    const [from, to] = way === 'into' ? [rabbit, leveret] : [leveret, rabbit];
+    const [source, target] = [await openChannel(from), await openChannel(to)];
+    const queue = await declareQueue(source, { arguments: { 'x-max-length': 5000 } });
+    await target.assertQueue(queue, { arguments: { 'x-max-length': 5000 } });
+    const properties = { contentType: 'text/plain', correlationId: 'c', deliveryMode: 2, headers: { tier: 2 } };
+    await send(source, queue, range(2000), properties);
+    const value = { 'src-uri': from.url, 'src-queue': queue, 'dest-uri': to.url, 'dest-queue': queue };
+    const shovel = { vhost: '/', component: 'shovel', name: queue, value: { ...value, 'ack-mode': 'on-confirm' } };
+    onTestFinished(async () => void (await apiOf(rabbit).call('DELETE', `parameters/shovel/%2F/${queue}`)));
+    expect((await load(rabbit, { parameters: [shovel] })).status).toBe(204);
 
-  await expect.poll(() => readyCount(target, queue), { timeout: 60_000 }).toBe(2000);
-  await expect.poll(async () => (await apiOf(from).call('GET', `queues/%2F/${queue}`)).body.messages).toBe(0);
-  const messages = await (await collect(target, queue)).until(2000);
-  expect(textsOf(messages)).toEqual(range(2000).map(String));
-  expect(messages[0].properties).toMatchObject(properties);
-});
+    await expect.poll(() => readyCount(target, queue), { timeout: 60_000 }).toBe(2000);
+    await expect.poll(async () => (await apiOf(from).call('GET', `queues/%2F/${queue}`)).body.messages).toBe(0);
+    const messages = await (await collect(target, queue)).until(2000);
+    expect(textsOf(messages)).toEqual(range(2000).map(String));
+    expect(messages[0].properties).toMatchObject(properties);
+  },
+);
