@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, onTestFinished, vi } from 'vitest';
+import { expect, onTestFailed, onTestFinished, vi } from 'vitest';
 import type { ClusterStatus } from '../../../src/cluster/status.ts';
 import { forgetsPorts } from '../../network/fixture.ts';
 import { type LinkProxy, startProxy } from '../../network/proxy.ts';
@@ -11,7 +11,7 @@ import { uniqueName } from '../../support/client.ts';
 
 export const NAMES = ['node-a', 'node-b', 'node-c'];
 export const LEASE_MS = 2000;
-const WAIT = { timeout: 40_000, interval: 50 };
+const WAIT = { timeout: 25_000, interval: 100 };
 
 export interface ClusterOptions {
   names?: string[];
@@ -59,17 +59,9 @@ export async function ownCluster(etcd: { url: string }, options: ClusterOptions 
       ...extra,
       config: `node_name = "${name}"\n${top}\n[cluster]\n${keys.join('\n')}\n`,
     });
-    onTestFinished(async ({ task }) => {
-      for (const proxy of [inbound, toEtcd]) proxy.close();
-      if (task.result?.state === 'fail')
-        console.log(
-          name,
-          node?.logs
-            .slice(-25)
-            .map((line) => JSON.stringify(line))
-            .join('\n'),
-        );
+    onTestFinished(async () => {
       await node?.dispose();
+      for (const proxy of [inbound, toEtcd]) proxy.close();
     });
     node = Object.assign(forgetsPorts(await starting), { name, isPaused: false, inbound, toEtcd });
     nodes.push(node);
@@ -133,6 +125,12 @@ export async function ownCluster(etcd: { url: string }, options: ClusterOptions 
     },
   };
 
+  onTestFailed(() => {
+    const lines = nodes.flatMap(({ name, logs }) =>
+      logs.map(({ time, msg, level, pid, hostname, ...rest }) => `${time} ${name} ${msg} ${JSON.stringify(rest)}`),
+    );
+    console.log(lines.sort().slice(-60).join('\n'));
+  });
   await Promise.all(names.map((name) => add(name)));
   return Object.assign(cluster, names.length > 0 ? await cluster.inSync() : {});
 }
