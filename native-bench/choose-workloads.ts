@@ -2,18 +2,27 @@ import { readFileSync } from 'node:fs';
 import { parse, TomlError } from 'smol-toml';
 import { messageOf, UsageError } from './errors.ts';
 import { STANDARD_WORKLOADS } from './standard-workloads.ts';
+import { WIDE_WORKLOADS } from './wide-workloads.ts';
 import type { Protocol } from './wire/endpoint.ts';
 import { type Fields, parseWorkload, rowNames, type Workload } from './workload.ts';
 
-/** Standard workloads that no broker can run are left out, unless they were asked for, which is a mistake. */
+export const SUITES = {
+  standard: STANDARD_WORKLOADS,
+  wide: WIDE_WORKLOADS,
+  all: { ...STANDARD_WORKLOADS, ...WIDE_WORKLOADS },
+};
+export type Suite = keyof typeof SUITES;
+
+/** A suite's workloads that no broker can run are left out, unless they were asked for, which is a mistake. */
 export function chooseWorkloads(
   names: string[],
+  suite: Suite | undefined,
   file: string | undefined,
   flags: Fields,
   spoken: readonly Protocol[],
   startsLeveret: boolean,
 ): Workload[] {
-  const workloads = described(names, file, flags);
+  const workloads = described(names, suite, file, flags);
   const askedFor = names.length > 0 || file || Object.keys(flags).length > 0;
   const stranded = workloads.find(({ protocol }) => !spoken.includes(protocol));
   if (stranded && askedFor) {
@@ -27,17 +36,18 @@ export function chooseWorkloads(
 }
 
 /**
- * With no names, it gives all of the file, else the one workload that the flags describe, else all standard ones.
+ * With no names, it gives all of the file, else the one workload that the flags describe, else the suite.
  * Flags that change a named workload also change its name, so that its figures cannot pass for the original's.
  */
-function described(names: string[], file: string | undefined, flags: Fields): Workload[] {
+function described(names: string[], suite: Suite | undefined, file: string | undefined, flags: Fields): Workload[] {
   const hasFlags = Object.keys(flags).length > 0;
-  if (hasFlags && names.length === 0 && !file) return [parseWorkload('custom', flags)];
+  if (hasFlags && names.length === 0 && !file && !suite) return [parseWorkload('custom', flags)];
 
-  const standard = Object.entries(STANDARD_WORKLOADS).map(([name, fields]) => parseWorkload(name, fields));
+  const standard = Object.entries(SUITES.all).map(([name, fields]) => parseWorkload(name, fields));
+  const inSuite = standard.filter(({ name }) => name in SUITES[suite ?? 'standard']);
   const own = file ? readWorkloadFile(file) : undefined;
   const known = [...(own ?? []), ...standard];
-  const chosen = names.length > 0 ? [...new Set(names.map((name) => find(name, known)))] : (own ?? standard);
+  const chosen = names.length > 0 ? [...new Set(names.map((name) => find(name, known)))] : (own ?? inSuite);
   if (!hasFlags) return chosen;
   return chosen.map(({ name, ...fields }) => parseWorkload(`custom-${name}`, { ...fields, ...flags }));
 }
@@ -55,7 +65,7 @@ function readWorkloadFile(file: string): Workload[] {
     if (typeof fields !== 'object' || Array.isArray(fields) || fields instanceof Date) {
       throw new UsageError(`${file}: ${name} is not a workload: start each with a [name] line`);
     }
-    if (Object.hasOwn(STANDARD_WORKLOADS, name)) {
+    if (Object.hasOwn(SUITES.all, name)) {
       throw new UsageError(`${file}: [${name}] is a standard workload: choose another name`);
     }
     return parseWorkload(name, fields as Fields, `${file}: [${name}]`);

@@ -1,13 +1,12 @@
 import { CommanderError } from 'commander';
 import { UsageError } from './errors.ts';
+import { measure } from './measure.ts';
 import { type Plan, parsePlan } from './options.ts';
-import { startLeveret, startLinkedPair } from './own-leveret.ts';
-import { writeJson } from './report/json.ts';
+import { newResults, readResults, writeResults } from './report/json.ts';
 import { printLine } from './report/progress.ts';
-import { LEVERET, LINKED, type Row } from './report/summary.ts';
+import { updatePage, writeReport } from './report/publish.ts';
+import type { Row } from './report/summary.ts';
 import { formatReport } from './report/table.ts';
-import { type Broker, runRounds } from './rounds.ts';
-import type { Workload } from './workload.ts';
 
 const EXIT_FAILED = 1;
 const EXIT_USAGE = 2;
@@ -34,36 +33,21 @@ export async function runBench(argv: string[]): Promise<number> {
 }
 
 /** Gives whether every run passed its checks. */
-async function follow(
-  { workloads, schedule, brokers, serveFlags, jsonFile }: Plan,
-  signal: AbortSignal,
-): Promise<boolean> {
-  const rows: Row[] = [];
+async function follow(plan: Plan, signal: AbortSignal): Promise<boolean> {
+  const { savedFiles, jsonFile, reportFolder, page } = plan;
+  const results = savedFiles ? readResults(savedFiles) : newResults(plan.schedule);
   // Written first and after each workload, so that neither a bad path nor an interruption costs any results.
-  const save = (): void => (jsonFile ? writeJson(jsonFile, schedule, rows) : undefined);
-  save();
-
-  const own = serveFlags && (await startLeveret(serveFlags, schedule.timeoutMs));
-  const started = own?.endpoints.map((endpoint): Broker => ({ name: LEVERET, endpoint, temporary: true })) ?? [];
-  const all = [...started, ...brokers];
-  const badExits: (string | undefined)[] = [];
-  const runLinked = async (workload: Workload): Promise<Row[]> => {
-    const { endpoint, upstream, stop } = await startLinkedPair(serveFlags ?? [], schedule.timeoutMs);
-    const pair: Broker = { name: LINKED, endpoint, upstream, temporary: true };
-    return runRounds(workload, [...started, pair], schedule, signal).finally(async () => badExits.push(await stop()));
+  const save = (rows: Row[]): void => {
+    results.rows.push(...rows);
+    if (jsonFile) writeResults(jsonFile, results);
   };
-  try {
-    for (const workload of workloads) {
-      if (signal.aborted) break;
-      rows.push(...(await (workload.link ? runLinked(workload) : runRounds(workload, all, schedule, signal))));
-      save();
-    }
-  } finally {
-    badExits.push(await own?.stop());
-  }
+  save([]);
+  const badExits = savedFiles ? [] : await measure(plan, save, signal);
 
-  const badExit = badExits.filter(Boolean).join('\n');
-  if (badExit) printLine(badExit);
+  const { rows } = results;
+  for (const badExit of badExits) printLine(badExit);
   if (rows.length > 0) console.log(`\n${formatReport(rows)}`);
-  return !badExit && rows.every((row) => row.brokers.every(({ median }) => median));
+  if (reportFolder) printLine(`wrote ${writeReport(reportFolder, results).join(', ')}`);
+  if (page) updatePage(page, results);
+  return badExits.length === 0 && rows.every((row) => row.brokers.every(({ failure }) => failure === undefined));
 }

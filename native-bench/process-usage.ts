@@ -44,6 +44,14 @@ export function cpuSeconds(pid: number | undefined): number | undefined {
   return (Number(user) + Number(system)) / TICKS_PER_SECOND;
 }
 
+/** Each thread's time on a core, by its id. The main thread's id is the process's. */
+export function threadSeconds(pid: number | undefined): Map<number, number> {
+  const threads = attempt(() => readdirSync(`/proc/${pid}/task`)) ?? [];
+  const seconds = (thread: string): number =>
+    Number.parseFloat(procFile(`${pid}/task/${thread}/schedstat`) ?? '0') / 1e9;
+  return new Map(threads.map((thread) => [Number(thread), seconds(thread)]));
+}
+
 export function rssBytes(pid: number | undefined): number | undefined {
   const kibibytes = labelled(pid, 'status', /^VmRSS:\s*(\d+)/m);
   return kibibytes && kibibytes * 1024;

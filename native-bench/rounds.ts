@@ -1,13 +1,14 @@
-import { messageOf } from './errors.ts';
+import { messageOf, Unsupported } from './errors.ts';
 import type { Figures } from './meter.ts';
+import { besideNeighbour } from './neighbour.ts';
 import { formatCount, formatMicros } from './report/numbers.ts';
 import { printLine, showStatus } from './report/progress.ts';
 import { type Row, summarise } from './report/summary.ts';
 import { Run, type RunListener, type Timing } from './run.ts';
-import type { Endpoint } from './wire/endpoint.ts';
+import { type Endpoint, isSameWay, schemeOf } from './wire/endpoint.ts';
 import { rowNames, type Workload } from './workload.ts';
 
-/** One that speaks two protocols is two of these, under one name. */
+/** One that has several URLs is several of these, under one name. */
 export interface Broker {
   readonly name: string;
   readonly endpoint: Endpoint;
@@ -15,6 +16,7 @@ export interface Broker {
   readonly upstream?: Endpoint;
   /** Its data folder is removed afterwards, so queues left in it do not matter. */
   readonly temporary?: boolean;
+  readonly workers?: number;
 }
 
 export interface Schedule extends Timing {
@@ -26,6 +28,7 @@ interface Entrant {
   /** By round, then by row. */
   readonly runs: Figures[][];
   failure?: string;
+  skipped?: string;
 }
 
 /**
@@ -39,20 +42,25 @@ export async function runRounds(
   schedule: Schedule,
   signal: AbortSignal,
 ): Promise<Row[]> {
-  const entrants = brokers
-    .filter(({ endpoint }) => endpoint.protocol === workload.protocol)
-    .map((broker): Entrant => ({ broker, runs: [] }));
+  const speakers = brokers.filter(({ endpoint }) => endpoint.protocol === workload.protocol);
+  const entrants = [...new Map(speakers.map((broker) => [broker.name, broker])).values()].map((any): Entrant => {
+    const broker = speakers.find(({ name, endpoint }) => name === any.name && isSameWay(endpoint, workload));
+    return broker
+      ? { broker, runs: [] }
+      : { broker: any, runs: [], skipped: `it was given no ${schemeOf(workload)} URL` };
+  });
   for (let round = 0; round < schedule.runs; round++) {
     for (let place = 0; place < entrants.length; place++) {
       const entrant = entrants[(round + place) % entrants.length];
       const label = `${workload.name} on ${entrant.broker.name}, run ${round + 1}/${schedule.runs}`;
-      if (entrant.failure === undefined && !signal.aborted) await runOnce(workload, entrant, schedule, label, signal);
+      if ((entrant.failure ?? entrant.skipped) === undefined && !signal.aborted)
+        await runOnce(workload, entrant, schedule, label, signal);
     }
   }
   if (signal.aborted) return [];
   return rowNames(workload).map((name, row) => {
-    const outcomes = entrants.map(({ broker, runs, failure }) => {
-      return { broker: broker.name, runs: runs.map((rows) => rows[row]), failure };
+    const outcomes = entrants.map(({ broker, runs, failure, skipped }) => {
+      return { broker: broker.name, runs: runs.map((rows) => rows[row]), failure, skipped, workers: broker.workers };
     });
     return summarise(name, workload, outcomes);
   });
@@ -65,16 +73,26 @@ async function runOnce(
   label: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const { endpoint, upstream, temporary } = entrant.broker;
+  const { endpoint, upstream, temporary, workers } = entrant.broker;
   const listener: RunListener = {
     onStatus: (phase, perSecond) => showStatus(`${label}: ${phase}${perSecond ? `, ${formatCount(perSecond)}/s` : ''}`),
     onLeftBehind: (problem) => temporary || printLine(`${label}: ${problem}`),
   };
   try {
-    const rows = await new Run(workload, endpoint, timing, listener, upstream).perform(signal);
+    const perform = (): Promise<Figures[]> =>
+      new Run(workload, endpoint, { ...timing, workers }, listener, upstream).perform(signal);
+    const [figures, besidePerSecond] =
+      workload.beside === 'none'
+        ? [await perform()]
+        : await besideNeighbour({ neighbour: workload.beside, endpoint, timing }, perform);
+    const rows = figures.map((row) => ({ ...row, besidePerSecond }));
     entrant.runs.push(rows);
     printLine(`${label}: ${rows.map(describe).join(', then ')}`);
   } catch (error) {
+    if (error instanceof Unsupported) {
+      entrant.skipped = error.message;
+      return printLine(`${label}: skipped: ${error.message}`);
+    }
     entrant.failure = messageOf(error);
     printLine(`${label}: ${signal.aborted ? 'interrupted' : `FAILED: ${entrant.failure}`}`);
   }

@@ -2,6 +2,8 @@ import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from './errors.ts';
 import { AmqpClients } from './load/amqp-clients.ts';
+import { AmqplibClients } from './load/amqplib-clients.ts';
+import { ChurnClients } from './load/churn-clients.ts';
 import type { Clients } from './load/clients.ts';
 import { LinkedTopology } from './load/linked-topology.ts';
 import { RedisClients } from './load/redis-clients.ts';
@@ -21,12 +23,20 @@ export interface Timing {
   readonly measureMs: number;
   /** How long a broker may go without answering, delivering or confirming. */
   readonly timeoutMs: number;
+  /** The broker's worker threads, if their shares of the work are wanted. */
+  readonly workers?: number;
 }
 
 export interface RunListener {
   onStatus(phase: string, perSecond?: number): void;
   /** The run's queues could not be deleted. */
   onLeftBehind(problem: string): void;
+}
+
+function clientsFor({ protocol, client, churn }: Workload) {
+  if (protocol === 'redis') return RedisClients;
+  if (client === 'amqplib') return AmqplibClients;
+  return churn === 'none' ? AmqpClients : ChurnClients;
 }
 
 /** One workload on one broker, once. */
@@ -39,6 +49,8 @@ export class Run {
   private readonly clients: Clients;
   private readonly brokerPids: (number | undefined)[];
   private meter: Meter | undefined;
+  private readyAtMs = 0;
+  private isCutShort = false;
 
   /** With `upstream`, publishers connect there, and all that they send crosses a link to `endpoint`. */
   constructor(workload: Workload, endpoint: Endpoint, timing: Timing, listener: RunListener, upstream?: Endpoint) {
@@ -50,7 +62,7 @@ export class Run {
     const here = new Topology(workload, routes, endpoint, timing.timeoutMs);
     const linked = upstream && new LinkedTopology(workload, routes, upstream, endpoint, timing.timeoutMs);
     this.topology = isAmqp ? (linked ?? here) : undefined;
-    this.clients = new (isAmqp ? AmqpClients : RedisClients)(this.traffic, endpoint, timing.timeoutMs, upstream);
+    this.clients = new (clientsFor(workload))(this.traffic, endpoint, timing.timeoutMs, upstream);
     this.brokerPids = (upstream ? [upstream, endpoint] : [endpoint]).map(listeningPid);
   }
 
@@ -60,20 +72,29 @@ export class Run {
     signal.addEventListener('abort', abort);
     try {
       this.listener.onStatus('setting up');
+      const startMs = performance.now();
       await this.topology?.declare(signal);
       await this.clients.connect();
+      this.readyAtMs = performance.now();
       const figures = await (this.traffic.workload.backlog > 0 ? this.fillAndDrain() : this.flow());
       this.listener.onStatus('cleaning up');
+      const doneAtMs = performance.now();
       await this.clients.close();
       const leftOver = (await this.topology?.remove()) ?? 0;
       if (leftOver > 0) throw new Error(`the queues still held ${leftOver} messages after all had been consumed`);
-      return figures;
+      const [setupSeconds, cleanupSeconds] = [(this.readyAtMs - startMs) / 1000, (performance.now() - doneAtMs) / 1000];
+      return figures.map((row) => ({ ...row, setupSeconds, cleanupSeconds }));
     } catch (error) {
       await this.abandon();
       throw error;
     } finally {
       signal.removeEventListener('abort', abort);
     }
+  }
+
+  /** Ends the time measured now. */
+  finishEarly(): void {
+    this.isCutShort = true;
   }
 
   private async abandon(): Promise<void> {
@@ -88,12 +109,18 @@ export class Run {
   private async flow(): Promise<Figures[]> {
     const { traffic, clients, timing } = this;
     await clients.startConsumers();
+    this.readyAtMs = performance.now();
     clients.pump.start();
     await this.until('warming up', (elapsedMs) => elapsedMs >= timing.warmupMs);
 
     traffic.latencyMicros.reset();
-    this.meter = new Meter(this.brokerPids, () => traffic.delivered);
-    await this.until('measuring', (elapsedMs) => elapsedMs >= timing.measureMs || clients.pump.exhausted);
+    this.meter = new Meter(this.brokerPids, () => traffic.delivered, timing.workers);
+    const before = traffic.delivered;
+    const isOver = (elapsedMs: number): boolean => elapsedMs >= timing.measureMs || this.isCutShort;
+    await this.until(
+      'measuring',
+      (elapsedMs) => (isOver(elapsedMs) && traffic.delivered > before) || clients.pump.exhausted,
+    );
     const figures = this.meter.finish(traffic.latencyMicros);
 
     clients.pump.stop();

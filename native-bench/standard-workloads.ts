@@ -1,7 +1,7 @@
 import type { Fields } from './workload.ts';
 
-const DURABLE = { size: '1KiB', persistent: true, confirms: 1000, prefetch: 1000, ack_every: 100 };
-const PUBSUB = { protocol: 'redis', exchange: 'fanout' };
+export const DURABLE = { size: '1KiB', persistent: true, confirms: 1000, prefetch: 1000, ack_every: 100 };
+export const PUBSUB = { protocol: 'redis', exchange: 'fanout' };
 
 export const STANDARD_WORKLOADS: Readonly<Record<string, Fields>> = {
   'fanout-10': { exchange: 'fanout', queues: 10, size: 256, window: 10_000 },

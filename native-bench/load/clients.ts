@@ -15,7 +15,7 @@ export abstract class Clients implements LinkListener {
   protected readonly endpoint: Endpoint;
   /** Where publishers connect. */
   protected readonly upstream: Endpoint;
-  private readonly timeoutMs: number;
+  protected readonly timeoutMs: number;
   private readonly links: Link[] = [];
 
   constructor(traffic: Traffic, endpoint: Endpoint, timeoutMs: number, upstream: Endpoint = endpoint) {
@@ -45,6 +45,12 @@ export abstract class Clients implements LinkListener {
   onFailure(error: Error): void {
     this.failure ??= error;
     this.destroy(error);
+  }
+
+  /** Hangs up without a goodbye, which would have to wait behind all that the link has not read. */
+  protected drop(link: Link): void {
+    this.links.splice(this.links.indexOf(link), 1);
+    link.destroy();
   }
 
   protected openLinks<L extends Link>(

@@ -1,18 +1,22 @@
 import { type Bytes, inbox, withView } from '../wire/inbox.ts';
 import { clockMicros, isSealed, MIN_BODY_BYTES, publisherOf, sentAtOf, sequenceOf } from './bodies.ts';
-import { type Arrivals, OrderCheck } from './order.ts';
+import type { Order } from './order.ts';
 import type { Traffic } from './traffic.ts';
 
 const { bytes: inboxBytes, view: inboxView } = inbox;
 
 /** Spreads the queues' samples evenly in time, and under fan-out over different messages. */
 const SAMPLE_STAGGER = 49;
+/** A broker may count a delay from a clock that it reads this seldom. */
+const CLOCK_SLACK_MS = 5;
 
 /** Checks and counts one consumer's deliveries, part by part. Offsets are in the inbox, and a failed check throws. */
 export class DeliveryCheck {
+  /** What it adds to the deliveries. A slow consumer's are checked, but neither counted nor timed. */
+  weight: 0 | 1 = 1;
   private readonly traffic: Traffic;
   private readonly label: string;
-  private readonly order: OrderCheck;
+  private readonly order: Order;
   private bodyBytes = 0;
   /** The delivery under way is part of the sample when this is 0. */
   private untilSample: number;
@@ -22,10 +26,10 @@ export class DeliveryCheck {
   private assembly: Bytes | undefined = undefined;
   private assembledBytes = 0;
 
-  constructor(traffic: Traffic, label: string, queue: number, arrivals?: Arrivals) {
+  constructor(traffic: Traffic, label: string, queue: number, order: Order) {
     this.traffic = traffic;
     this.label = label;
-    this.order = new OrderCheck(traffic, queue, arrivals);
+    this.order = order;
     this.untilSample = (queue * SAMPLE_STAGGER) % traffic.sampleEvery;
   }
 
@@ -49,6 +53,13 @@ export class DeliveryCheck {
     return true;
   }
 
+  /** For a client that decodes messages itself. `encode` is called only for the sample. */
+  onDecoded(body: Buffer, encode: () => [address: Buffer, properties: Buffer]): void {
+    this.expectBody(body.length);
+    if (this.untilSample === 0) [this.sampledAddress, this.sampledProperties] = encode();
+    this.onMessage(body, withView(body).view, 0, body.length);
+  }
+
   fail(problem: string): never {
     throw new Error(`${this.label}: ${problem}`);
   }
@@ -69,20 +80,25 @@ export class DeliveryCheck {
     const { traffic } = this;
     const publisher = publisherOf(view, start);
     const sequence = sequenceOf(view, start);
-    let problem = isSealed(view, start, end) ? this.order.admit(publisher, sequence) : 'is corrupted at one end';
+    let problem: string | undefined;
+    if (!isSealed(view, start, end)) problem = 'is corrupted at one end';
+    else if (!(sequence >= 0 && sequence < traffic.sentBy[publisher])) problem = 'was never published';
+    else problem = this.order.admit(publisher, sequence);
     if (problem === undefined) {
       if (end - start !== traffic.bodies.sizeOf(sequence)) problem = 'has the wrong length';
       else if (this.untilSample-- === 0) problem = this.sample(bytes, view, start, end);
     }
     if (problem !== undefined) this.fail(`message ${sequence} of publisher ${publisher} ${problem}`);
 
-    traffic.delivered++;
+    traffic.delivered += this.weight;
   }
 
   /** Times the delivery and compares all of it. Gives what is wrong, if anything. */
   private sample(bytes: Buffer, view: DataView, start: number, end: number): string | undefined {
-    const { bodies, envelopes, latencyMicros, sampleEvery } = this.traffic;
-    latencyMicros.record(Math.max(1, (clockMicros() - sentAtOf(view, start)) | 0));
+    const { bodies, envelopes, latencyMicros, sampleEvery, workload } = this.traffic;
+    const micros = Math.max(1, (clockMicros() - sentAtOf(view, start)) | 0);
+    if (micros < (workload.delay - CLOCK_SLACK_MS) * 1000) return `came after ${micros} µs, before its delay was over`;
+    if (this.weight > 0) latencyMicros.record(micros);
     this.untilSample = sampleEvery - 1;
 
     const publisher = publisherOf(view, start);

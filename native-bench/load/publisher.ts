@@ -2,9 +2,12 @@ import type { ConfirmSink } from '../wire/frame-reader.ts';
 import type { Link } from '../wire/link.ts';
 import type { CountSink } from '../wire/resp-reader.ts';
 import { PublishCycle, type PublishEncoder } from './publish-cycle.ts';
+import type { Sender } from './pump.ts';
 import type { Traffic } from './traffic.ts';
 
-export class Publisher implements ConfirmSink, CountSink {
+export class Publisher implements Sender, ConfirmSink, CountSink {
+  /** Sent after each write, whose messages its answer confirms. */
+  commit: Buffer | undefined = undefined;
   private readonly traffic: Traffic;
   private readonly index: number;
   private readonly connection: Link;
@@ -26,19 +29,19 @@ export class Publisher implements ConfirmSink, CountSink {
     };
   }
 
-  /** Sends up to `limit` messages in one write, and gives how many. */
   publish(limit: number): number {
     if (this.writing) return 0;
     const { traffic } = this;
-    const { confirms } = traffic.workload;
+    const confirms = traffic.workload.confirms || traffic.workload.transaction;
     const sent = traffic.sentBy[this.index];
     const unconfirmed = sent - this.confirmedThrough - this.confirmedEarly.size;
     const count = Math.min(limit, this.cycle.runLength(sent), confirms > 0 ? confirms - unconfirmed : limit);
-    if (count === 0) return 0;
+    if (count === 0 || (this.commit && unconfirmed > 0)) return 0;
     traffic.sentBy[this.index] += count;
     traffic.published += count;
     this.writing = true;
-    this.connection.write(this.cycle.stamp(sent, count), this.onWritten);
+    const frames = this.cycle.stamp(sent, count);
+    this.connection.write(this.commit ? Buffer.concat([frames, this.commit]) : frames, this.onWritten);
     return count;
   }
 
@@ -57,6 +60,12 @@ export class Publisher implements ConfirmSink, CountSink {
       early.add(tag);
     }
     this.traffic.confirmed += this.confirmedThrough + early.size - before;
+  }
+
+  onCommit(): void {
+    const sent = this.traffic.sentBy[this.index];
+    if (sent === this.confirmedThrough) throw new Error('a tx.commit was answered but never sent');
+    this.onConfirm(sent, true);
   }
 
   /** The reply to a PUBLISH is its confirm. */

@@ -1,13 +1,17 @@
 import { startMetronome } from './metronome.ts';
-import type { Publisher } from './publisher.ts';
 import type { Traffic } from './traffic.ts';
 
 /** Keeps every sequence and delivery tag a positive 32-bit integer. */
 const MAX_MESSAGES = 2 ** 31 - 2 ** 16;
 
+export interface Sender {
+  /** Sends up to `limit` messages, and gives how many. */
+  publish(limit: number): number;
+}
+
 /** Decides when and how much to publish: once in a turn of the event loop, after that turn's reads. */
 export class Pump {
-  readonly publishers: Publisher[] = [];
+  readonly publishers: Sender[] = [];
   private readonly traffic: Traffic;
   private readonly total: number;
   private running = false;

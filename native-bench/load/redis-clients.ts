@@ -1,6 +1,7 @@
 import { RespConnection } from '../wire/resp-connection.ts';
 import { Clients } from './clients.ts';
 import { redisEncoder } from './encoders.ts';
+import { ordersOf } from './order.ts';
 import { Publisher } from './publisher.ts';
 import { Subscriber } from './subscriber.ts';
 
@@ -32,8 +33,9 @@ export class RedisClients extends Clients {
 
   startConsumers(): Promise<void> {
     const { traffic } = this;
+    const orderOf = ordersOf(traffic);
     return this.openLinks(RespConnection, this.endpoint, traffic.workload.queues, (queue, connection) =>
-      new Subscriber(traffic, queue).start(connection),
+      new Subscriber(traffic, queue, orderOf(queue)).start(connection),
     );
   }
 }

@@ -2,6 +2,7 @@ import { arrayStart, bulkPrefix } from '../wire/resp.ts';
 import type { RespConnection } from '../wire/resp-connection.ts';
 import type { MessageSink } from '../wire/resp-reader.ts';
 import { DeliveryCheck } from './delivery-check.ts';
+import type { Order } from './order.ts';
 import type { Traffic } from './traffic.ts';
 
 /** Stands for a queue and its consumer on Redis: it subscribes to what the queue would be bound with. */
@@ -12,10 +13,10 @@ export class Subscriber implements MessageSink {
   private readonly isPattern: boolean;
   private readonly check: DeliveryCheck;
 
-  constructor(traffic: Traffic, queue: number) {
+  constructor(traffic: Traffic, queue: number, order: Order) {
     this.name = traffic.routes.bindingOf(queue);
     this.isPattern = traffic.workload.exchange === 'topic';
-    this.check = new DeliveryCheck(traffic, `subscriber ${queue}`, queue);
+    this.check = new DeliveryCheck(traffic, `subscriber ${queue}`, queue, order);
     // All of a run's channels have names of one length.
     this.channelBytes = traffic.envelopes[0].address.length;
     const kind = this.isPattern ? arrayStart(4, ['pmessage', this.name]) : arrayStart(3, ['message']);

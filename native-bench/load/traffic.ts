@@ -42,7 +42,10 @@ export class Traffic {
     const bodyBytes = size.reduce((sum, each) => sum + each);
     const wireBytes = bodyBytes + size.length * (FRAMING_BYTES + this.envelopes[0].properties.length);
     const cycleBytes = Math.min(CYCLE_BYTES, ALL_CYCLES_BYTES / publishers);
-    this.bodies = new Bodies(size, publishers, Math.floor(cycleBytes / wireBytes));
+    const rounds = workload.churn === 'none' ? Math.floor(cycleBytes / wireBytes) : 0;
+    // A transaction is one write, so a cycle holds whole ones.
+    const perWrite = workload.transaction || 1;
+    this.bodies = new Bodies(size, publishers, Math.ceil(rounds / perWrite) * perWrite);
   }
 
   get undelivered(): number {
@@ -50,7 +53,7 @@ export class Traffic {
   }
 
   get unconfirmed(): number {
-    const { confirms, protocol } = this.workload;
-    return confirms > 0 || protocol === 'redis' ? this.published - this.confirmed : 0;
+    const { confirms, transaction, protocol } = this.workload;
+    return confirms > 0 || transaction > 0 || protocol === 'redis' ? this.published - this.confirmed : 0;
   }
 }

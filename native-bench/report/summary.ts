@@ -5,11 +5,18 @@ export const LEVERET = 'leveret';
 /** Two Leverets with a link between publishers and consumers. */
 export const LINKED = 'linked';
 
-/** Has either runs or a failure: one failed run voids the others. */
+/** The name of one of several Leverets that differ in their workers. */
+export const withWorkers = (count: string): string => `${LEVERET}-${count}w`;
+export const isOurs = (broker: string): boolean => /^leveret(-\d+w)?$/.test(broker);
+
+/** Has runs, a failure or a reason to be skipped. One failed run voids the others. */
 export interface Outcome {
   readonly broker: string;
   readonly runs: Figures[];
   readonly failure?: string;
+  readonly skipped?: string;
+  /** Only for a Leveret that was started. */
+  readonly workers?: number;
 }
 
 export interface BrokerResult extends Outcome {
@@ -41,11 +48,13 @@ export interface Row {
   readonly brokers: BrokerResult[];
   readonly ratio?: Ratio;
   readonly linkShare?: LinkShare;
+  /** Set by `--scale`: the row that this is a multiple of, which has a factor of 1. */
+  readonly scale?: { readonly of: string; readonly factor: number };
 }
 
 export function summarise(name: string, workload: Workload, outcomes: Outcome[]): Row {
   const brokers = outcomes.map((outcome): BrokerResult => {
-    return outcome.failure === undefined
+    return (outcome.failure ?? outcome.skipped) === undefined
       ? { ...outcome, median: medianFigures(outcome.runs) }
       : { ...outcome, runs: [] };
   });
@@ -85,7 +94,7 @@ function ratioOf(brokers: BrokerResult[], of: Ratio['of']): Ratio | undefined {
     .filter(({ runs }) => runs.every(Number.isFinite))
     .sort((a, b) => b.median - a.median);
   const leveret = scored.find(({ broker }) => broker === LEVERET);
-  const peer = scored.find(({ broker }) => broker !== LEVERET);
+  const peer = scored.find(({ broker }) => !isOurs(broker));
   if (!leveret || !peer) return undefined;
   const ratios = leveret.runs.map((value, round) => value / peer.runs[round]);
   return {

@@ -31,8 +31,8 @@ export function formatReport(rows: Row[]): string {
   return [...align([headings, ...cells]), ...(notes.length > 0 ? ['', ...notes] : [])].join('\n');
 }
 
-function cellsOf({ name, ratio, linkShare }: Row, { broker, median }: BrokerResult): string[] {
-  if (!median) return [name, broker, 'FAILED'];
+function cellsOf({ name, ratio, linkShare }: Row, { broker, median, skipped }: BrokerResult): string[] {
+  if (!median) return [name, broker, skipped ? 'skipped' : 'FAILED'];
   const figures = COLUMNS.map(([, figure, format]) => (median[figure] === undefined ? '' : format(median[figure])));
   if (linkShare && broker === LINKED) return [name, broker, ...figures, describeShare(linkShare)];
   return [name, broker, ...figures, ratio && broker === LEVERET ? describeRatio(ratio) : ''];
@@ -46,8 +46,10 @@ function describeShare({ perSecond, perCpuSecond }: LinkShare): string {
   return `${formatRatio(perSecond)}x one broker${perCpuSecond ? `, ${formatRatio(perCpuSecond)}x per CPU-s` : ''}`;
 }
 
-function noteOn({ workload }: Row, { median, failure }: BrokerResult): string[] {
-  if (!median) return [`FAILED: ${failure}`];
+function noteOn({ workload }: Row, { median, failure, skipped }: BrokerResult): string[] {
+  if (!median) return [skipped ? `skipped: ${skipped}` : `FAILED: ${failure}`];
+  if (median.besidePerSecond)
+    return [`${workload.beside} made ${formatCount(median.besidePerSecond)} deliveries/s beside it`];
   if (workload.rate > 0) {
     const asked = workload.rate * copiesOf(workload);
     if (median.deliveriesPerSecond >= KEPT_UP * asked) return [];

@@ -1,4 +1,4 @@
-import { booleanField, type FieldTable, tableField, textField } from '../../src/codec/field-table.ts';
+import { booleanField, type FieldTable, tableField, textField, textOf } from '../../src/codec/field-table.ts';
 import { PROTOCOL_HEADER } from '../../src/codec/frames.ts';
 import { encodeMethodFrame } from '../../src/codec/method-codec.ts';
 import type { Method } from '../../src/codec/methods.ts';
@@ -24,11 +24,14 @@ const CLIENT_PROPERTIES: FieldTable = new Map([
 export class Connection extends Link<Method> {
   readonly reader: FrameReader = new FrameReader((channel, method) => this.onMethod(channel, method));
   frameMax: number = FRAME_MAX_BYTES;
+  /** What the broker calls itself. */
+  product: string | undefined;
   private lastChannel = 0;
 
   async open(): Promise<void> {
     const { user, password, vhost } = this.endpoint;
-    await this.request(0, PROTOCOL_HEADER, 'connection.start');
+    const start = await this.request(0, PROTOCOL_HEADER, 'connection.start');
+    if (start.name === 'connection.start') this.product = textOf(start.serverProperties.get('product'));
     const login = encodeMethodFrame(0, {
       name: 'connection.start-ok',
       clientProperties: CLIENT_PROPERTIES,

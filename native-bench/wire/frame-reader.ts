@@ -8,6 +8,9 @@ const { FRAME_BODY, FRAME_END, FRAME_HEADER, FRAME_HEARTBEAT, FRAME_METHOD, FRAM
 const MAX_PAYLOAD_BYTES = FRAME_MAX_BYTES - frames.FRAME_OVERHEAD_BYTES;
 const { bytes, view } = inbox;
 const DELIVER = methodId('basic.deliver');
+const GET_OK = methodId('basic.get-ok');
+const GET_EMPTY = methodId('basic.get-empty');
+const COMMIT_OK = methodId('tx.commit-ok');
 const ACK = methodId('basic.ack');
 
 /** Offsets bound a frame's payload in the inbox. */
@@ -15,10 +18,13 @@ export interface DeliverySink {
   onDeliver(start: number, end: number): void;
   onHeader(start: number, end: number): void;
   onBody(start: number, end: number): void;
+  onGetOk?(start: number, end: number): void;
+  onGetEmpty?(): void;
 }
 
 export interface ConfirmSink {
   onConfirm(tag: number, multiple: boolean): void;
+  onCommit(): void;
 }
 
 /** Walks one socket's frames where they were read. Deliveries and confirms are passed on without being decoded. */
@@ -66,8 +72,13 @@ export class FrameReader {
   private onOther(type: number, channel: number, start: number, end: number): void {
     if (type === FRAME_HEARTBEAT) return;
     if (type !== FRAME_METHOD) throw new Error(`got an unexpected frame of type ${type} on channel ${channel}`);
-    const sink = view.getInt32(start) === ACK ? this.confirmSinks[channel] : undefined;
-    if (sink) sink.onConfirm(view.getUint32(start + 8), (view.getUint8(start + 12) & 1) === 1);
+    const id = view.getInt32(start);
+    const sink = this.confirmSinks[channel];
+    const getter = this.deliverySinks[channel];
+    if (sink && id === ACK) sink.onConfirm(view.getUint32(start + 8), (view.getUint8(start + 12) & 1) === 1);
+    else if (sink && id === COMMIT_OK) sink.onCommit();
+    else if (getter?.onGetOk && id === GET_OK) getter.onGetOk(start, end);
+    else if (getter?.onGetEmpty && id === GET_EMPTY) getter.onGetEmpty();
     else this.onMethod(channel, decodeMethod(bytes, start, end));
   }
 }

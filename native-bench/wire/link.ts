@@ -1,6 +1,8 @@
 import { connect, type Socket } from 'node:net';
+import { connect as connectTls } from 'node:tls';
 import type { Endpoint } from './endpoint.ts';
 import { readTarget } from './inbox.ts';
+import { WebSocketCarrier } from './websocket.ts';
 
 export interface LinkListener {
   afterRead(): void;
@@ -16,10 +18,13 @@ interface Request<Reply> {
 
 /** A socket to a broker, in any protocol. It reads into the inbox, and its first failure ends it and its requests. */
 export abstract class Link<Reply = unknown> {
+  /** How long the socket is left unread after each read. */
+  restMs = 0;
   protected readonly endpoint: Endpoint;
   private readonly timeoutMs: number;
   private readonly listener: LinkListener | undefined;
   private readonly socket: Socket;
+  private readonly webSocket: WebSocketCarrier | undefined;
   /** At most one on each channel. */
   private readonly requests = new Map<number, Request<Reply>>();
   private ended: Error | undefined;
@@ -29,9 +34,12 @@ export abstract class Link<Reply = unknown> {
     this.timeoutMs = timeoutMs;
     this.listener = listener;
     const onread = { buffer: readTarget, callback: (sizeBytes: number): boolean => this.onRead(sizeBytes) };
-    this.socket = connect({ host: endpoint.host, port: endpoint.port, noDelay: true, onread })
+    const options = { host: endpoint.host, port: endpoint.port, ca: endpoint.ca, onread };
+    this.socket = (endpoint.carrier === 'tls' ? connectTls(options) : connect(options))
+      .setNoDelay()
       .on('error', (error) => this.fail(error))
       .on('close', () => this.fail(new Error('the broker dropped a connection')));
+    this.webSocket = endpoint.carrier === 'websocket' ? new WebSocketCarrier(this.socket, endpoint) : undefined;
   }
 
   abstract open(): Promise<void>;
@@ -41,7 +49,7 @@ export abstract class Link<Reply = unknown> {
 
   /** The bytes must stay as they are until `done` is called. */
   write(bytes: Buffer, done?: () => void): void {
-    if (!this.ended) this.socket.write(bytes, done);
+    if (!this.ended) (this.webSocket ?? this.socket).write(bytes, done);
   }
 
   destroy(reason: Error = new Error('the connection is closed')): void {
@@ -74,12 +82,13 @@ export abstract class Link<Reply = unknown> {
 
   private onRead(sizeBytes: number): boolean {
     try {
-      this.read(sizeBytes);
+      this.read(this.webSocket?.unframe(sizeBytes) ?? sizeBytes);
     } catch (error) {
       this.fail(error as Error);
     }
     this.listener?.afterRead();
-    return true;
+    if (this.restMs > 0) setTimeout(() => this.socket.resume(), this.restMs).unref();
+    return this.restMs === 0;
   }
 
   private fail(error: Error): void {

@@ -51,7 +51,7 @@ test.each([
   ['[a]\nsize = []', 'at least one size'],
   ['[a]\nsize = ["1KiB", "big"]', 'write a size'],
   ['[a]\npersistent = "yes"', 'persistent: write true or false'],
-  ['[a]\nexchange = "headers"', 'use default, fanout or topic'],
+  ['[a]\nexchange = "direct"', 'use default, fanout, topic, headers or hash'],
   ['[a]\nprefetch = 10', 'set ack_every'],
   ['[a]\nprefetch = 10\nack_every = 11', 'ack_every is above prefetch'],
   ['[a]\nunique_keys = true', 'needs the topic exchange'],
@@ -82,10 +82,10 @@ test.each([
 });
 
 test('a Leveret is started unless one is named or refused', () => {
-  expect(parsePlan(['--workers', '3']).serveFlags).toEqual(['--workers', '3']);
-  expect(parsePlan(['--no-leveret', '--peer', 'a=amqp://127.0.0.1']).serveFlags).toBeUndefined();
+  expect(parsePlan(['--workers', '3']).serveFlags).toEqual({ leveret: ['--workers', '3'] });
+  expect(parsePlan(['--no-leveret', '--peer', 'a=amqp://127.0.0.1']).serveFlags).toEqual({});
   expect(parsePlan(['--leveret', 'amqp://me:p%40ss@[::1]:1/v%2Fh'])).toMatchObject({
-    serveFlags: undefined,
+    serveFlags: {},
     brokers: [{ name: 'leveret', endpoint: { host: '::1', port: 1, user: 'me', password: 'p@ss', vhost: 'v/h' } }],
   });
 });
