@@ -1,4 +1,4 @@
-import { loadSettings } from '../config/load.ts';
+import { readSoundSources } from '../config/load.ts';
 import { RULE_KEYS } from '../config/queue-rules.ts';
 import { NEVER, type QueueSettings, queueSettingsFor, rulesFor } from '../config/queue-settings.ts';
 import { formatDuration } from '../config/units.ts';
@@ -6,7 +6,7 @@ import type { ConfigOptions } from './config.ts';
 import { printExplained } from './config-lines.ts';
 
 export function explain(queue: string, { config, json }: ConfigOptions): void {
-  const rules = loadSettings({ file: config, env: process.env }).settings.queueSettings;
+  const rules = readSoundSources({ file: config }).values.queueSettings ?? [];
   const matching = rulesFor(rules, queue);
   const rows = Object.entries(queueSettingsFor(rules, queue)).map(([field, value]) => {
     const winner = matching.findLast((rule) => field in rule);

@@ -70,6 +70,7 @@ function explainSyntax(error: TomlError, text: string): string {
 /** Any other line may hold a secret: under its own key, under a misspelt one, or as the rest of a broken line. */
 function isFitToShow(line: string): boolean {
   const name = /^\s*(?:\w+\.)?(\w+)/.exec(line)?.[1] ?? '';
+  if (/secret|pass|[@\r]/i.test(line)) return false;
   return /^\s*\[/.test(line) || isRuleKey(name) || keys.some((key) => key.name === name && !key.isSecret);
 }
 

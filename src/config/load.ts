@@ -11,6 +11,8 @@ import type { Settings } from './settings.ts';
 import { StartupError } from './startup-error.ts';
 import { readVariables } from './variables.ts';
 
+const DATA_DIR = 'data';
+
 export interface Sources {
   readonly file?: string;
   readonly env?: NodeJS.ProcessEnv;
@@ -40,15 +42,28 @@ export function complete(choices: Choices, machine: Machine = inspectMachine()):
   checkRequirements(choices);
   const plan = planMemory(choices, machine);
   const limits = limitConnections(choices, plan, machine);
-  const local = { nodeName: machine.hostName, dataDir: resolve('data') };
+  const local = { nodeName: machine.hostName, dataDir: resolve(DATA_DIR) };
   return { ...DEFAULTS, ...local, ...choices.values, ...plan, ...limits };
+}
+
+function refuseProblems({ problems }: Choices): void {
+  if (problems.length > 0) throw new StartupError(problems.join('; '));
 }
 
 /** Throws one StartupError that lists every problem. */
 export function settle(choices: Choices, machine?: Machine): Loaded {
   const settings = complete(choices, machine);
-  if (choices.problems.length > 0) throw new StartupError(choices.problems.join('; '));
+  refuseProblems(choices);
   return { settings, warnings: choices.warnings };
 }
 
 export const loadSettings = (sources: Sources, machine?: Machine): Loaded => settle(readSources(sources), machine);
+
+/** Checks each key, but not what keys need of each other: a command that uses a few may be run without the secrets. */
+export function readSoundSources(sources: Sources): Choices {
+  const choices = readSources(sources);
+  refuseProblems(choices);
+  return choices;
+}
+
+export const findDataDir = (sources: Sources): string => resolve(readSoundSources(sources).values.dataDir ?? DATA_DIR);

@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { keys } from '../../src/config/keys.ts';
-import { loadSettings, readSources, settle } from '../../src/config/load.ts';
+import { findDataDir, loadSettings, readSources, settle } from '../../src/config/load.ts';
 import { StartupError } from '../../src/config/startup-error.ts';
 import { GiB, KiB, MiB } from '../../src/config/units.ts';
 import { scratchFolder } from '../node/scratch.ts';
@@ -122,6 +122,12 @@ describe('sources', () => {
     expect(loadSettings({ file, flags: { dataDir: 'x' } }, machine).settings.dataDir).toBe(resolve('x'));
   });
 
+  test("the data folder is found without the broker's secrets", () => {
+    const file = fileOf('data_dir = "store"\nauth.default_user = "admin"');
+    expect(findDataDir({ file })).toBe(resolve(file, '../store'));
+    expect(() => findDataDir({ file: fileOf('data_dri = "store"') })).toThrow('write data_dir');
+  });
+
   test('a file saved with a byte order mark and CRLF reads the same', () => {
     expect(load('\ufeffworkers = 2\r\n[amqp]\r\nheartbeat = "5s"\r\n')).toMatchObject({
       workers: 2,
@@ -221,6 +227,8 @@ describe('mistakes', () => {
     '[network]\nsecret = ["hunter2"]',
     '[network]\nsecrte = "hunter2"',
     '[network]\nsecrte = hunter2',
+    '[network]\rsecrte = "hunter2"',
+    'tls = { key_passphrase = hunter2 }',
     'cluster.etcd = ["http://me:hunter2@a:1"]',
     '[network]\nsecret = "hun\nter2hunter2=="',
     '[auth]\ndefault_password = "a"\ndefault_password = "hunter2"',
