@@ -44,7 +44,7 @@ test("every port of a follower leads to the leader, which knows the client's own
 
   const logged = nextLog(leader);
   await expect(connect(amqpAt(await behindProxy(follower.port, v2('203.0.113.7'))))).rejects.toThrow(/ACCESS.REFUSED/);
-  await logged({ peer: '203.0.113.7:4321' });
+  await logged({ msg: 'login refused', address: '203.0.113.7' });
 });
 
 test("HTTPS goes through a follower, with the client's own address", async () => {
