@@ -176,9 +176,12 @@ test("serve loads none of the other commands' code", async () => {
   writeFileSync(join(folder, 'hook.mjs'), `import { writeSync } from 'node:fs';${hook}`);
   writeFileSync(join(folder, 'trace.mjs'), "(await import('node:module')).register('./hook.mjs', import.meta.url);");
   const env = { NODE_OPTIONS: `--import ${join(folder, 'trace.mjs')}` };
-  const { stdout } = await leveret('serve --workers 0', { env });
-  expect(stdout).toContain('/cli/serve.js');
-  expect(stdout).not.toMatch(/\/cli\/manage\/|\/src\/client\/|string-width/);
+  // By content, as the build may merge and rename files.
+  async function loadsClient(words) {
+    const urls = (await leveret(words, { env })).stdout.match(/^file:.*/gm);
+    return urls.some((url) => readFileSync(new URL(url), 'utf8').includes('ApiError'));
+  }
+  expect(await Promise.all([loadsClient('serve --workers 0'), loadsClient('--version')])).toEqual([false, true]);
 });
 
 test('a broker without replicas is its own leader', async () => {
