@@ -1,9 +1,19 @@
-import { markAsRepeat, PERSISTENT, traitsOf } from '../codec/message.ts';
-import { type Address, forEachMessage, type Manifest, manifestOf, messageCountOf } from '../codec/parcel.ts';
-import type { Delivery } from '../queue/network/landing.ts';
+import { markAsRepeat, PERSISTENT, sizeOf, traitsOf } from '../codec/message.ts';
+import {
+  type Address,
+  bootOf,
+  firstMessageOf,
+  type Manifest,
+  messageCountOf,
+  orderAfter,
+  type ParcelId,
+} from '../codec/parcel.ts';
+import { type Delivery, NOT_HERE } from '../queue/network/landing.ts';
 import { Wait } from '../queue/wire/to-partition.ts';
+import type { Region } from '../shared-memory/region.ts';
 import { alarmsOf } from '../transport/context.ts';
 import type { LinkContext } from './context.ts';
+import { checkParcel } from './parcel-check.ts';
 
 const ALARM_RETRY_MS = 20;
 /** Always the same one, since its marks say what has been sent on. */
@@ -30,9 +40,11 @@ export interface Tally {
   readonly homelessCount: number;
 }
 
-/** Hands the parcels that come over one link to the partitions. */
+/** Hands the parcels that come from one neighbour, over one connection after another, to the partitions. */
 export class Arrivals {
   private readonly pending: { fencesLeft: number; stored(): void }[] = [];
+  /** By stream. The partitions' marks would miss a resend for a queue that has been deleted, or declared anew in another. */
+  private readonly lastTaken = new Map<string, ParcelId>();
   private isRetrying = false;
 
   constructor(private readonly context: LinkContext) {}
@@ -43,12 +55,18 @@ export class Arrivals {
     const parcel = arena.allocate(bytes.length);
     const region = arena.allocated;
     region.bytes.fill(bytes, parcel, parcel + bytes.length);
-    const manifest = manifestOf(region, parcel);
-    const messageCount = messageCountOf(manifest);
-    forEachMessage(region, parcel, messageCount, mayBeRepeat ? (message) => markAsRepeat(region, message) : undefined);
+    const manifest = checkParcel(region, parcel, bytes.length);
+    const id = { boot: bootOf(region, parcel), seq: origin.seq };
+    const entry = { fencesLeft: 0, stored };
+    this.pending.push(entry);
+    if (orderAfter(this.lastTaken.get(origin.stream), id, origin.senderBoot) <= 0) {
+      this.answer();
+      return { messageCount: 0, homelessCount: 0 };
+    }
+    this.lastTaken.set(origin.stream, id);
+    if (mayBeRepeat) markAllAsRepeats(region, parcel);
     const plans = manifest[0].map((address) => this.plan(address));
     const loggedBytes = traitsOf(region, parcel) & PERSISTENT ? bytes.length : 0;
-    const entry = { fencesLeft: 0, stored };
     docks.forEach((dock, partition) => {
       const handles = plans.map((plan) => plan.handles[partition] ?? []);
       const sendsOn = partition === ONWARD_PARTITION && plans.some((plan) => plan.onward.length > 0);
@@ -66,9 +84,8 @@ export class Arrivals {
         this.answer();
       });
     });
-    this.pending.push(entry);
     this.answer();
-    return { messageCount, homelessCount: homelessIn(manifest, plans) };
+    return { messageCount: messageCountOf(region, parcel), homelessCount: homelessIn(manifest, plans) };
   }
 
   /** While this broker is short of room the answers wait, which leaves further parcels on the sender's disk. */
@@ -88,25 +105,26 @@ export class Arrivals {
   /** A queue that has left the broker it was sought on is sought by its name: here first, and then anywhere. */
   private plan(address: Address): Plan {
     const { network, vhosts } = this.context.catalog;
-    const [broker, vhost, isStored, names] = address;
+    const [broker, vhost, , names] = address;
     if (network.brokers.get(broker)?.isOwn === false) return { handles: [], onward: [address] };
     const queues = vhosts.get(vhost)?.queues;
     const handles: number[][] = [];
-    const elsewhere = new Map<string, string[]>();
-    for (const name of names) {
+    const missing: string[] = [];
+    names.forEach((name, index) => {
       const queue = queues?.get(name);
-      const home = queue === undefined ? network.homeOf(vhost, name)?.[0].name : undefined;
-      if (home !== undefined)
-        elsewhere
-          .set(home, elsewhere.get(home) ?? [])
-          .get(home)
-          ?.push(name);
-      if (queue === undefined) continue;
-      handles[queue.definition.partition] ??= [];
-      handles[queue.definition.partition].push(queue.handle);
-    }
-    return { handles, onward: Array.from(elsewhere, ([home, rest]) => [home, vhost, isStored, rest]) };
+      if (queue === undefined) missing.push(name);
+      else {
+        handles[queue.definition.partition] ??= names.map(() => NOT_HERE);
+        handles[queue.definition.partition][index] = queue.handle;
+      }
+    });
+    return { handles, onward: missing.length > 0 ? network.readdress(address, missing) : [] };
   }
+}
+
+function markAllAsRepeats(region: Region, parcel: number): void {
+  const end = parcel + sizeOf(region, parcel);
+  for (let at = firstMessageOf(region, parcel); at < end; at += sizeOf(region, at)) markAsRepeat(region, at);
 }
 
 function homelessIn([, sections]: Manifest, plans: Plan[]): number {

@@ -1,9 +1,11 @@
 /** What linked brokers send each other once the link's handshake is done. Numbers are big-endian. */
-import { pack, unpack } from 'msgpackr';
+import { pack } from 'msgpackr';
 import type { Advert } from '../catalog/network/facts.ts';
 import { MiB } from '../config/units.ts';
 import type { Wire } from './link/wire.ts';
-import type { PostKind } from './post.ts';
+import { isCount } from './parcel-check.ts';
+import type { Label } from './post.ts';
+import { readLabel } from './shapes.ts';
 
 export const Frame = {
   /** A packed advert. */
@@ -27,20 +29,19 @@ export interface Place {
   readonly seq: number;
 }
 
-export type Label = readonly [kind: PostKind, from: string, to: readonly string[], hopCount: number];
-
 function encodePlace({ partition, seq }: Place, extraBytes: number): Buffer {
   const bytes = Buffer.allocUnsafe(PLACE_BYTES + extraBytes);
   bytes.writeDoubleBE(seq, bytes.writeUInt8(partition));
   return bytes;
 }
 
-export const readPlace = (payload: Buffer): Place => ({ partition: payload.readUInt8(), seq: payload.readDoubleBE(1) });
+export function readPlace(payload: Buffer): Place {
+  const place = { partition: payload.readUInt8(), seq: payload.readDoubleBE(1) };
+  if (!isCount(place.seq)) throw new RangeError(`${place.seq} is no parcel's number`);
+  return place;
+}
 
 export const sendAdvert = (wire: Wire, advert: Advert): void => wire.send(Frame.ADVERT, [pack(advert)]);
-
-/** The advert's arguments are views, and must outlive the frame. */
-export const readAdvert = (payload: Buffer): Advert => unpack(Buffer.from(payload));
 
 export function sendParcel(wire: Wire, place: Place, isResend: boolean, parcel: Uint8Array): void {
   const head = encodePlace(place, 1);
@@ -63,5 +64,5 @@ export function sendPost(wire: Wire, label: Label, payload: Uint8Array): void {
 
 export function readLabelled(payload: Buffer): [label: Label, payload: Buffer] {
   const end = 4 + payload.readUInt32BE();
-  return [unpack(payload.subarray(4, end)), payload.subarray(end)];
+  return [readLabel(payload.subarray(4, end)), payload.subarray(end)];
 }

@@ -8,7 +8,7 @@ import type { Wire } from './link/wire.ts';
  * precedes every parcel and post that could depend on it: the broker that gets a request knows the reply's queue.
  */
 export class Gossip {
-  private readonly sent = new Map<Broker, Pick<Advert, 'boot' | 'version'>>();
+  private readonly sent = new WeakMap<Broker, Pick<Advert, 'boot' | 'version'>>();
 
   constructor(
     private readonly network: NetworkMap,
@@ -21,7 +21,11 @@ export class Gossip {
     const peer = brokers.get(this.wire.peer.name);
     const peerMaxHops = peer?.boot === this.wire.peer.boot && peer.version !== STORED_VERSION ? peer.maxHops : 1;
     for (const broker of brokers.values()) {
-      if (broker === peer || broker.hops >= Math.min(peerMaxHops, (self as Broker).maxHops)) continue;
+      if (broker === peer || broker.hops >= Math.min(peerMaxHops, (self as Broker).maxHops)) {
+        // The neighbour may release a broker that is out of reach, and then needs all its facts again.
+        this.sent.delete(broker);
+        continue;
+      }
       const { boot, version } = broker;
       const sent = this.sent.get(broker);
       if (sent?.boot === boot && sent.version === version) continue;

@@ -4,16 +4,19 @@ import type { Broker, NetworkObserver } from '../catalog/network/map.ts';
 import { AmqpError } from '../codec/errors.ts';
 import { brokerNameOf, type Endpoint } from '../config/settings.ts';
 import { MiB } from '../config/units.ts';
+import type { HandledNote } from '../queue/network/dock.ts';
 import type { LinkContext } from './context.ts';
 import type { Discovery } from './discovery.ts';
-import { type Label, MAX_FRAME_BYTES, sendPost } from './frames.ts';
+import { MAX_FRAME_BYTES, sendPost } from './frames.ts';
 import { Linker } from './link/linker.ts';
 import type { Wire } from './link/wire.ts';
 import { History, Neighbour } from './neighbour.ts';
-import type { PostOffice } from './post.ts';
+import { type Label, PostKind, type PostOffice } from './post.ts';
 import { release } from './release.ts';
 import { hiddenQueuesOf } from './sender.ts';
-import type { Released } from './status.ts';
+import { readNotes } from './shapes.ts';
+import type { NetworkStatus, Released } from './status.ts';
+import { survey } from './survey.ts';
 
 /** Parcels have a window, but posts do not: a link is cut once this much of them waits for its socket. */
 const MAX_POST_BACKLOG_BYTES = 64 * MiB;
@@ -48,6 +51,7 @@ export class Links implements NetworkObserver {
     };
     this.linker = new Linker(options, log, (wire) => this.meet(wire));
     catalog.network.observers.push(this);
+    posts.handlers.set(PostKind.QUEUES, (from, payload) => this.dealNotes(from, payload));
   }
 
   /** Gets ready to find the other brokers through etcd, if the settings ask for that. */
@@ -96,6 +100,10 @@ export class Links implements NetworkObserver {
     for (const { wire } of this.neighbours.values()) wire.flush();
   }
 
+  status(): Promise<NetworkStatus> {
+    return survey(this);
+  }
+
   async release(name: string): Promise<Released> {
     const { context } = this;
     const isKnown = context.catalog.network.brokers.get(name)?.isOwn === false;
@@ -118,9 +126,22 @@ export class Links implements NetworkObserver {
   }
 
   private historyOf(name: string): History {
-    const history = this.histories.get(name) ?? new History();
+    const history = this.histories.get(name) ?? new History(this.context);
     this.histories.set(name, history);
     return history;
+  }
+
+  private dealNotes(from: string, payload: Buffer): void {
+    const { catalog, docks, switchboard } = this.context;
+    const byPartition: HandledNote[][] = [];
+    for (const [vhost, name, note] of readNotes(payload)) {
+      const queue = catalog.vhosts.get(vhost)?.queues.get(name);
+      if (queue === undefined) continue;
+      byPartition[queue.definition.partition] ??= [];
+      byPartition[queue.definition.partition].push([queue.handle, note]);
+    }
+    byPartition.forEach((own, partition) => void docks[partition].notes(from, own));
+    switchboard.requestTurn();
   }
 
   private meet(wire: Wire): Neighbour {

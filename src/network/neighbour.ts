@@ -1,23 +1,15 @@
 import type { Advert } from '../catalog/network/facts.ts';
 import { sizeOf } from '../codec/message.ts';
-import { manifestOf, messageCountOf } from '../codec/parcel.ts';
+import { messageCountOf } from '../codec/parcel.ts';
 import type { Region } from '../shared-memory/region.ts';
 import { Arrivals } from './arrivals.ts';
 import type { LinkContext } from './context.ts';
-import {
-  Frame,
-  type Label,
-  type Place,
-  readAdvert,
-  readLabelled,
-  readParcel,
-  readPlace,
-  sendParcel,
-  sendStored,
-} from './frames.ts';
+import { Frame, type Place, readLabelled, readParcel, readPlace, sendParcel, sendStored } from './frames.ts';
 import { Gossip } from './gossip.ts';
 import type { Wire, WireListener } from './link/wire.ts';
+import type { Label } from './post.ts';
 import { hiddenQueuesOf, Sender } from './sender.ts';
+import { readAdvert } from './shapes.ts';
 
 /** What outlasts the single connections to a neighbour. */
 export class History {
@@ -30,6 +22,11 @@ export class History {
   readonly caughtUp = new Set<string>();
   /** Resolves once nothing consumes the neighbour's hidden queues. */
   idle: Promise<unknown> = Promise.resolve();
+  readonly arrivals: Arrivals;
+
+  constructor(context: LinkContext) {
+    this.arrivals = new Arrivals(context);
+  }
 }
 
 /** One connection to a neighbour, from its handshake until it closes. */
@@ -38,7 +35,6 @@ export class Neighbour implements WireListener {
   readonly senders: Sender[] = [];
   isClosed = false;
   private readonly gossip: Gossip;
-  private readonly arrivals: Arrivals;
   private isAdvertised = false;
   private learningCount = 0;
   /** The frame that waits for the adverts before it. */
@@ -51,8 +47,9 @@ export class Neighbour implements WireListener {
     private readonly onPost: (label: Label, payload: Buffer) => void,
   ) {
     this.gossip = new Gossip(context.catalog.network, wire);
-    this.arrivals = new Arrivals(context);
     history.sinceMs = context.clock.now();
+    // A release may be under way, which has forgotten this broker and must not learn of it again before it ends.
+    wire.pause();
     history.idle = history.idle.then(() => this.advertise());
     this.applied();
   }
@@ -113,6 +110,7 @@ export class Neighbour implements WireListener {
 
   private async advertise(): Promise<void> {
     if (this.isClosed) return;
+    this.wire.resume();
     await this.context.edit({ kind: 'advertise', put: [this.fact], drop: [] });
     this.isAdvertised = true;
     if (!this.isClosed) this.applied();
@@ -120,8 +118,9 @@ export class Neighbour implements WireListener {
 
   private async learn(advert: Advert): Promise<void> {
     const { wire, context } = this;
-    this.learningCount++;
-    await context.edit({ kind: 'learn', advert });
+    // Every advert comes by each path and back from each neighbour, and only the first is worth holding frames up for.
+    const mayBeNews = this.learningCount++ > 0 || context.catalog.network.isNews(advert);
+    if (mayBeNews) await context.edit({ kind: 'learn', advert });
     const known = context.catalog.network.brokers.get(advert.broker);
     if (advert.broker === wire.peer.name && known !== undefined && known.boot > advert.boot) {
       wire.close(`a later run of ${advert.broker} is known: mend its clock or its name, or release it`);
@@ -134,7 +133,7 @@ export class Neighbour implements WireListener {
   }
 
   private send(place: Place, isResend: boolean, region: Region, parcel: number): void {
-    this.history.sentCount += messageCountOf(manifestOf(region, parcel));
+    this.history.sentCount += messageCountOf(region, parcel);
     sendParcel(this.wire, place, isResend, region.slice(parcel, parcel + sizeOf(region, parcel)));
   }
 
@@ -147,7 +146,7 @@ export class Neighbour implements WireListener {
       this.context.switchboard.requestTurn();
     };
     const arrival = { stream, seq: place.seq, senderBoot: wire.peer.boot, bytes, stored };
-    history.receivedCount += this.arrivals.take({
+    history.receivedCount += history.arrivals.take({
       ...arrival,
       mayBeRepeat: !history.caughtUp.has(stream),
     }).messageCount;

@@ -1,18 +1,15 @@
 import type { SecureContextOptions } from 'node:tls';
-import { unpack } from 'msgpackr';
 import { brokerNameOf, formatEndpoint } from '../config/settings.ts';
 import { StartupError } from '../config/startup-error.ts';
-import { Dock, type HandledNote } from '../queue/network/dock.ts';
-import type { AddressedNote } from '../queue/network/note.ts';
+import { Dock } from '../queue/network/dock.ts';
 import { readForDock, ToDock } from '../queue/network/records.ts';
 import type { Partition } from '../queue/partition.ts';
 import { Wait } from '../queue/wire/to-partition.ts';
 import type { LinkReader, LinkWriter } from '../shared-memory/link.ts';
 import type { LinkContext } from './context.ts';
-import { Links } from './links.ts';
+import type { Links } from './links.ts';
 import { POST, PostKind, type PostOffice, readPost } from './post.ts';
 import type { NetworkStatus, Released } from './status.ts';
-import { survey } from './survey.ts';
 
 export const isForNetwork = (type: number): boolean => type >= POST;
 
@@ -32,10 +29,9 @@ export class Network {
   private links: Links | undefined;
 
   constructor(private readonly parts: NetworkParts) {
-    const { writers, partitionCount, posts } = parts;
+    const { writers, partitionCount } = parts;
     const docks = Array.from({ length: partitionCount }, (_, n) => new ToDock(writers[n % writers.length], n));
     this.context = { ...parts, docks };
-    posts.handlers.set(PostKind.QUEUES, (from, payload) => this.dealNotes(from, unpack(payload)));
   }
 
   /** The partition has recovered its queues. */
@@ -53,6 +49,8 @@ export class Network {
   async listen(tls: SecureContextOptions | undefined): Promise<number | undefined> {
     const { index, writers, posts, settings } = this.parts;
     if (index !== writers.length - 1) return undefined;
+    // Only this worker pays for loading the checks on what neighbours send.
+    const { Links } = await import('./links.ts');
     this.links = new Links(this.context, posts, settings.networkTls ? tls : undefined);
     const port = await this.links.linker.listen().catch((error: Error) => {
       const address = settings.networkListen && formatEndpoint(settings.networkListen);
@@ -102,23 +100,10 @@ export class Network {
 
   /** This and `release` are for the last worker. */
   status(): Promise<NetworkStatus> {
-    return survey(this.links as Links);
+    return (this.links as Links).status();
   }
 
   release(name: string): Promise<Released> {
     return (this.links as Links).release(name);
-  }
-
-  private dealNotes(from: string, notes: readonly AddressedNote[]): void {
-    const { catalog, docks, switchboard } = this.context;
-    const byPartition: HandledNote[][] = [];
-    for (const [vhost, name, note] of notes) {
-      const queue = catalog.vhosts.get(vhost)?.queues.get(name);
-      if (queue === undefined) continue;
-      byPartition[queue.definition.partition] ??= [];
-      byPartition[queue.definition.partition].push([queue.handle, note]);
-    }
-    byPartition.forEach((own, partition) => void docks[partition].notes(from, own));
-    switchboard.requestTurn();
   }
 }

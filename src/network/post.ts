@@ -7,7 +7,9 @@ export const POST = 24;
 export const PostKind = { QUEUES: 0, PUBSUB: 1 } as const;
 export type PostKind = (typeof PostKind)[keyof typeof PostKind];
 
-/** Runs on the worker that has the links. The payload is valid during the call. */
+export type Label = readonly [kind: PostKind, from: string, to: readonly string[], hopCount: number];
+
+/** Runs on the worker that has the links. The payload is valid during the call. A RangeError closes the link. */
 export type PostHandler = (from: string, payload: Buffer) => void;
 
 /**

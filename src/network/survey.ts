@@ -28,7 +28,7 @@ async function describeLink({ context, neighbours, histories }: Links, name: str
   const readyCount = await countParcels(context, 'out', name);
   const neighbour = neighbours.get(name);
   const wire = neighbour?.isClosed === false ? neighbour.wire : undefined;
-  const history = histories.get(name) ?? new History();
+  const history = histories.get(name) ?? new History(context);
   return {
     name,
     up: wire !== undefined,

@@ -101,4 +101,18 @@ describe('a single active consumer', () => {
     await first.leave();
     await steady(() => numbersOf(second).toSorted(), range(20).toSorted());
   });
+
+  test('gets the groups that were lent to a broker whose consumer now only stands by', async () => {
+    const queue = nameOf('late');
+    const grouped = { ...args, 'x-message-groups': true };
+    const first = await workOn(c, queue, { prefetch: 5, args: grouped });
+    await settle(a, b, c);
+    const second = await workOn(a, queue, { prefetch: 50, args: grouped });
+    await settle(a, b, c);
+    await send(second.channel, queue, range(3), { headers: { 'x-group-id': 'x' } });
+    await first.until(3);
+    await first.leave();
+    const standby = await workOn(c, queue, { prefetch: 5, args: grouped });
+    await steady(() => [second, standby].map(numbersOf), [range(3), []]);
+  });
 });

@@ -82,3 +82,39 @@ test('a broker that returns with an empty folder is not taken for a resend, and 
   }
   await expectSteady([a, b], () => [far, elsewhere].map(numbersOf), [range(20), []]);
 });
+
+test('a broker that was released while out of reach is learnt again, however far away it is', async () => {
+  const network = await ownNetwork(chain('a', 'b', 'c', 'd'), { workers: 1 });
+  const { a, d } = network.brokers;
+  const queue = nameOf('plain');
+  const far = await workOn(d, queue);
+  await settle(a, d);
+  await network.cut('b', 'c');
+  const hopsToD = async () =>
+    (await commandFor(a).json('network status')).brokers.find(({ name }) => name === 'd')?.hops;
+  await expect.poll(hopsToD).toBeNull();
+  await commandFor(a).json('network release d');
+  await network.heal();
+  await expect.poll(hopsToD).toBe(3);
+  await send(await openChannel(a), queue, [1]);
+  await far.until(1);
+});
+
+test('a borrower that has released its lender does not leave the groups that it held stuck', async () => {
+  const network = await ownNetwork(chain('a', 'b'), { workers: 1, config: QUEUE_SETTINGS });
+  const { a, b } = network.brokers;
+  const [queue, args] = [nameOf('now'), { 'x-message-groups': true }];
+  const channel = await declareOn(a, queue, { arguments: args });
+  const far = await workOn(b, queue, { prefetch: 5, args });
+  await send(channel, queue, [0], { headers: { 'x-group-id': 'x' } });
+  await far.until(1);
+  await network.cut('a', 'b');
+  await far.ackAll();
+  await far.leave();
+  await commandFor(b).json('network release a');
+  const local = await workOn(a, queue, { prefetch: 5, args });
+  await send(channel, queue, [1], { headers: { 'x-group-id': 'x' } });
+  await network.heal();
+  await expect.poll(() => numbersOf(local)).toEqual([0, 1]);
+  expect(local.messages[0].fields.redelivered).toBe(true);
+});

@@ -1,6 +1,16 @@
 import { afterEach, describe, expect, test } from 'vitest';
 import { collect, openChannel, range, send, uniqueName } from '../support/client.ts';
-import { declareOn, nameOf, numbersOf, PERSISTENT, QUEUE_SETTINGS, readyOn, settle, workOn } from './clients.ts';
+import {
+  declareOn,
+  nameOf,
+  numbersOf,
+  PERSISTENT,
+  QUEUE_SETTINGS,
+  readyOn,
+  settle,
+  sorted,
+  workOn,
+} from './clients.ts';
 import { chain, sharedNetwork } from './fixture.ts';
 
 const network = await sharedNetwork(chain('a', 'b', 'c'), { config: QUEUE_SETTINGS });
@@ -129,4 +139,43 @@ test('messages in doubt are reserved for their link, and no local consumer gets 
   await network.heal();
   await steady(() => [...numbersOf(far), ...numbersOf(local)], range(30));
   expect(local.messages).toHaveLength(leftCount);
+});
+
+describe('a queue that is deleted on one broker', () => {
+  test('does not send its namesake a second copy of what it took but could not confirm', async () => {
+    const queue = nameOf('now');
+    const near = await workOn(b, queue);
+    const far = await workOn(c, queue);
+    await settle(a, b, c);
+    const link = network.link('a', 'b');
+    link.tap = (chunk) => chunk.includes('unconfirmed') && link.blackHole();
+    await send(await openChannel(a), queue, ['unconfirmed'], PERSISTENT);
+    await near.until(1);
+    await network.cut('a', 'b');
+    link.tap = undefined;
+    await near.channel.deleteQueue(queue);
+    await network.heal();
+    await steady(() => [near, far].map(({ messages }) => messages.length), [1, 0]);
+  });
+
+  test('leaves to its namesake what was on its way to it', async () => {
+    const queue = nameOf('never');
+    const workers = [await workOn(c, queue)];
+    await settle(a, b, c);
+    const channel = await openChannel(a);
+    let sentCount = 0;
+    let isDone = false;
+    const publishing = (async () => {
+      while (!isDone) await send(channel, queue, [sentCount++]);
+    })();
+    for (const _ of range(15)) {
+      const worker = await workOn(b, queue);
+      workers.push(worker);
+      await worker.until(1);
+      await worker.channel.deleteQueue(queue, { ifEmpty: true });
+    }
+    isDone = true;
+    await publishing;
+    await steady(() => sorted(workers.flatMap(numbersOf)), range(sentCount));
+  });
 });

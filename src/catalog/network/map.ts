@@ -1,3 +1,4 @@
+import type { Address } from '../../codec/parcel.ts';
 import {
   type Advert,
   type Fact,
@@ -73,6 +74,19 @@ export class NetworkMap {
       if (best === undefined || hops < best[0].hops || (hops === best[0].hops && broker < best[0].name)) best = home;
     }
     return best;
+  }
+
+  /** Where to send what was meant for these queues of the address, now that they are not there. */
+  readdress([, vhost, isStored]: Address, names: readonly string[]): Address[] {
+    const byBroker = new Map<string, string[]>();
+    for (const name of names) {
+      const broker = this.homeOf(vhost, name)?.[0].name;
+      if (broker === undefined) continue;
+      const queues = byBroker.get(broker) ?? [];
+      byBroker.set(broker, queues);
+      queues.push(name);
+    }
+    return Array.from(byBroker, ([broker, queues]) => [broker, vhost, isStored, queues]);
   }
 
   /** False for what is known already, or is a step from a version that is not. */

@@ -63,7 +63,10 @@ export class Inbound implements BundleSink {
   }
 
   private deliver(bundle: Buffer): void {
-    readBundle(bundle, this);
-    this.broadcaster.seal();
+    try {
+      readBundle(bundle, this);
+    } finally {
+      this.broadcaster.seal();
+    }
   }
 }

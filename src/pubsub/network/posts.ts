@@ -44,12 +44,23 @@ export function encodePost(head: Head, piece = NO_PIECE): Buffer {
   return post;
 }
 
-export const headOf = (post: Buffer): Head => ({
-  type: post[0] as PostType,
-  worker: post[1],
-  boot: post.readDoubleLE(2),
-  serial: post.readDoubleLE(10),
-});
+/** This and the other readers throw a RangeError for what no broker writes. */
+export function headOf(post: Buffer): Head {
+  const head = {
+    type: post[0] as PostType,
+    worker: post[1],
+    boot: post.readDoubleLE(2),
+    serial: post.readDoubleLE(10),
+  };
+  if (
+    head.type <= PostType.LEARNT &&
+    Number.isSafeInteger(head.boot) &&
+    head.boot >= 0 &&
+    Number.isSafeInteger(head.serial)
+  )
+    return head;
+  throw new RangeError('a Pub/Sub post cannot be read');
+}
 
 export const pieceOf = (post: Buffer): Piece => ({
   bundleBytes: post.readUInt32LE(18),
@@ -113,6 +124,8 @@ export function readBundle(bundle: Buffer, sink: BundleSink): void {
     const word = region.view.getInt32(at, true);
     const start = at + WORD_BYTES;
     at = start + (word < 0 ? ~word >> 1 : word);
+    if (at > bundle.length || (word >= 0 && start === WORD_BYTES))
+      throw new RangeError('a Pub/Sub bundle cannot be read');
     if (word < 0) sink.channel(region, start, at, (~word & 1) === 1);
     else sink.payload(region, start, at);
   }

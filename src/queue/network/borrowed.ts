@@ -2,6 +2,8 @@ import { InRow } from '../../shared-memory/counters.ts';
 import type { Lane } from '../lane.ts';
 import type { Queue } from '../queue.ts';
 
+const RETRY_MS = 250;
+
 type Run = readonly [seq: number, count: number, isRedelivery: boolean];
 
 function takeRuns(lane: Lane): Run[] {
@@ -17,6 +19,7 @@ function takeRuns(lane: Lane): Run[] {
 export class Borrowed {
   /** By the copy's number: what to do once it is settled. */
   private readonly copies = new Map<number, () => void>();
+  private retryAtMs = 0;
 
   constructor(private readonly queue: Queue) {}
 
@@ -37,6 +40,16 @@ export class Borrowed {
 
   /** Drops every copy, or none while some is still out: its group must not move then. Returns whether it did. */
   dropAll(): boolean {
+    const nowMs = this.queue.host.clock.now();
+    if (nowMs >= this.retryAtMs) {
+      if (this.dropIfAllReady()) return true;
+      this.retryAtMs = nowMs + RETRY_MS;
+    }
+    this.queue.wakeAt(this.retryAtMs);
+    return false;
+  }
+
+  private dropIfAllReady(): boolean {
     const { queue } = this;
     const lanes = queue.lanes.map((lane) => [lane, takeRuns(lane)] as const);
     const readyCount = lanes

@@ -3,7 +3,6 @@ import type { Catalog } from '../../catalog/catalog.ts';
 import { NO_OWNER, SYSTEM_VHOST } from '../../catalog/definitions.ts';
 import { crossesLinks } from '../../catalog/network/advertiser.ts';
 import type { Fact } from '../../catalog/network/facts.ts';
-import { parseHiddenName } from '../../catalog/network/hidden-queues.ts';
 import type { Broker, NetworkMap, NetworkObserver } from '../../catalog/network/map.ts';
 import type { Address } from '../../codec/parcel.ts';
 import { type QueueSettings, queueSettingsFor } from '../../config/queue-settings.ts';
@@ -43,33 +42,35 @@ export class Dock implements DockHooks, SpillHost, NetworkObserver {
     private readonly context: DockContext,
   ) {
     this.network = context.catalog.network;
-    this.shipper = new Shipper(partition, number, this.network);
-    this.landing = new Landing(partition, this.shipper);
+    this.shipper = new Shipper(partition, this.network);
+    this.landing = new Landing(partition, this.shipper, this.network);
     this.network.observers.push(this);
     for (const queue of partition.queues.values()) this.added(queue);
   }
 
   /** From here on clients can connect, and the redistribution delay runs. */
   start(): void {
-    for (const queue of this.partition.queues.values()) queue.spill?.startDelay();
+    for (const queue of this.partition.queues.values()) queue.spill?.gate.startDelay();
   }
 
   added(queue: Queue): void {
     const { vhost, name, owner, isDelayStore } = queue.entry.definition;
-    if (vhost === SYSTEM_VHOST) this.shipper.hidden.set(name, queue);
+    if (vhost === SYSTEM_VHOST) this.shipper.added(queue);
     else if (owner === NO_OWNER && !isDelayStore && crossesLinks(this.context.settings, name)) {
       queue.spill = new Spill(queue, this);
     }
   }
 
   removed(queue: Queue): void {
+    this.shipper.flush();
+    this.landing.forgetSets();
     queue.spill?.close();
-    if (queue.entry.definition.vhost === SYSTEM_VHOST) this.shipper.hidden.delete(queue.entry.definition.name);
+    if (queue.entry.definition.vhost === SYSTEM_VHOST) this.shipper.removed(queue);
   }
 
   dispatched(queue: Queue): void {
     if (queue.spill !== undefined) queue.spill.touch();
-    else if (queue.entry.definition.vhost === SYSTEM_VHOST) this.stir(queue);
+    else if (queue.entry.definition.vhost === SYSTEM_VHOST) this.shipper.dispatched(queue);
   }
 
   setOf(addresses: readonly Address[]): QueueSet {
@@ -115,7 +116,7 @@ export class Dock implements DockHooks, SpillHost, NetworkObserver {
 
   pathsChanged(): void {
     for (const queue of this.partition.queues.values()) queue.spill?.meetAgain();
-    for (const queue of this.shipper.hidden.values()) this.partition.schedule(queue);
+    this.shipper.pathsChanged();
   }
 
   settingsOf(queue: Queue): QueueSettings {
@@ -130,10 +131,5 @@ export class Dock implements DockHooks, SpillHost, NetworkObserver {
     const notes = this.notes.get(broker) ?? [];
     this.notes.set(broker, notes);
     notes.push([entry.definition.vhost, entry.definition.name, note]);
-  }
-
-  private stir(queue: Queue): void {
-    const { kind, broker } = parseHiddenName(queue.entry.definition.name);
-    if (kind === 'held' && queue.readyCount > 0) this.shipper.stirred.set(queue, broker);
   }
 }

@@ -1,11 +1,21 @@
 import { createHash } from 'node:crypto';
+import type { NetworkMap } from '../../catalog/network/map.ts';
 import { PERSISTENT, sizeOf, traitsOf } from '../../codec/message.ts';
-import { type Address, bootOf, firstMessageOf, manifestOf, type Terms } from '../../codec/parcel.ts';
+import { type Address, bootOf, firstMessageOf, manifestOf, orderAfter, type Section } from '../../codec/parcel.ts';
 import type { Region } from '../../shared-memory/region.ts';
 import type { Mark } from '../../storage/log-records.ts';
 import type { Partition } from '../partition.ts';
+import type { Queue } from '../queue.ts';
 import { QueueSet } from '../queue-set.ts';
 import { Consignment, type Shipper } from './shipper.ts';
+
+/** The sets that are kept start afresh once they name this many queues in all. */
+const MAX_SET_MEMBERS = 64 * 1024;
+
+const NO_QUEUES = new QueueSet([], 0);
+
+/** In place of a handle, for a queue that is not the partition's. */
+export const NOT_HERE = -1;
 
 /** What one partition is to do with a parcel. Both lists follow the manifest's addresses. */
 export interface Delivery {
@@ -14,7 +24,7 @@ export interface Delivery {
   readonly seq: number;
   /** Of the sender's present run. */
   readonly senderBoot: number;
-  /** The partition's queues. */
+  /** One for each of the address's queues, or none at all. */
   readonly handles: readonly (readonly number[])[];
   /** Where to send the messages on to. */
   readonly onward: readonly (readonly Address[])[] | undefined;
@@ -32,51 +42,78 @@ interface Progress {
  */
 export class Landing {
   private readonly ids = new Map<string, number>();
+  /** By their handles. Making a set costs more than taking a message, and each message may have another. */
+  private readonly sets = new Map<number | string, QueueSet>();
+  private memberCount = 0;
 
   constructor(
     private readonly partition: Partition,
     private readonly shipper: Shipper,
+    private readonly network: NetworkMap,
   ) {}
 
   take(delivery: Delivery, region: Region, parcel: number): void {
-    const { partition, shipper } = this;
-    const [, sections] = manifestOf(region, parcel);
+    const [addresses, sections] = manifestOf(region, parcel);
+    const own = this.progressOf(delivery, bootOf(region, parcel), '');
+    const onward = own.mark.count === 0 ? this.withStrays(delivery, addresses) : delivery.onward;
+    // The shipper stores parcels of its own, which must not fall inside one of the intake's runs.
+    this.shipper.flush();
+    this.partition.store.log.keepTogether(() => this.unload(delivery, own, sections, region, parcel));
+    if (onward !== undefined) this.sendOn(delivery, onward, sections, region, parcel);
+  }
+
+  forgetSets(): void {
+    this.sets.clear();
+    this.memberCount = 0;
+  }
+
+  private unload(
+    delivery: Delivery,
+    own: Progress,
+    sections: readonly Section[],
+    region: Region,
+    parcel: number,
+  ): void {
+    const { intake, clock } = this.partition;
     const isLogged = (traitsOf(region, parcel) & PERSISTENT) !== 0;
-    const boot = bootOf(region, parcel);
-    const own = this.progressOf(delivery, boot, '');
-    const sets = new Map<number | string, QueueSet>();
+    const nowMs = clock.now();
+    const setsByPlace: QueueSet[] = [];
     let index = 0;
     let at = firstMessageOf(region, parcel);
-    // The shipper stores parcels of its own, which must not fall inside one of the intake's runs.
-    shipper.flush();
-    partition.store.log.keepTogether(() => {
-      for (const [count, places, terms] of sections) {
-        const key =
-          places.length === 1 && terms?.loan === undefined ? places[0] : `${places} ${terms?.loan !== undefined}`;
-        const set =
-          sets.get(key) ??
-          this.setOf(
-            places.flatMap((place) => delivery.handles[place]),
-            terms,
-          );
-        sets.set(key, set);
-        const spill = terms === undefined ? undefined : set.queues[0]?.spill;
-        for (let i = 0; i < count; i++, index++, at += sizeOf(region, at)) {
-          if (set.queues.length === 0 || index < own.mark.count) continue;
-          const isWanted =
-            terms === undefined || (spill?.arrives(terms, i, sizeOf(region, at)) ?? terms.loan === undefined);
-          if (isWanted) partition.intake.add(set, 0, region, at);
-          this.advance(own, index + 1, isLogged);
-        }
+    for (const [count, places, terms] of sections) {
+      const isLoan = terms?.loan !== undefined;
+      const isPlain = places.length === 1 && !isLoan;
+      const set = (isPlain && setsByPlace[places[0]]) || this.setOf(delivery, places, isLoan);
+      if (isPlain) setsByPlace[places[0]] = set;
+      const spill = set.queues[0]?.spill;
+      for (let i = 0; i < count; i++, index++, at += sizeOf(region, at)) {
+        if (set.queues.length === 0 || index < own.mark.count) continue;
+        const isWanted = terms === undefined || (spill?.arrives(terms, i, sizeOf(region, at), nowMs) ?? !isLoan);
+        if (isWanted) intake.add(set, 0, region, at);
+        this.advance(own, index + 1, isLogged);
       }
-      partition.intake.endRun();
+    }
+    intake.endRun();
+  }
+
+  /** A queue may have been deleted since the delivery was planned. Its namesakes live on, and get its messages. */
+  private withStrays({ handles, onward }: Delivery, addresses: readonly Address[]): Delivery['onward'] {
+    const isGone = (handle: number): boolean => handle !== NOT_HERE && this.liveQueue(handle) === undefined;
+    if (!handles.some((own) => own.some(isGone))) return onward;
+    return addresses.map((address, place) => {
+      const names = address[3].filter((_, index) => isGone(handles[place][index] ?? NOT_HERE));
+      return [...(onward?.[place] ?? []), ...this.network.readdress(address, names)];
     });
-    if (delivery.onward !== undefined) this.sendOn(delivery, delivery.onward, region, parcel);
   }
 
   /** What goes on has a mark for each broker that it is for, since the ways may differ when it comes again. */
-  private sendOn(delivery: Delivery, onward: readonly (readonly Address[])[], region: Region, parcel: number): void {
-    const [, sections] = manifestOf(region, parcel);
+  private sendOn(
+    delivery: Delivery,
+    onward: readonly (readonly Address[])[],
+    sections: readonly Section[],
+    region: Region,
+    parcel: number,
+  ): void {
     const needsLog = (traitsOf(region, parcel) & PERSISTENT) !== 0;
     const brokers = new Set(onward.flat().map(([broker]) => broker));
     const progress = new Map(
@@ -104,11 +141,25 @@ export class Landing {
     this.shipper.flush();
   }
 
-  private setOf(handles: number[], terms: Terms | undefined): QueueSet {
-    const { queues, retiredCount } = this.partition.setOf(handles);
+  private liveQueue(handle: number): Queue | undefined {
+    const queue = this.partition.queues.get(handle);
+    return queue?.whenGone === undefined ? queue : undefined;
+  }
+
+  private setOf({ handles }: Delivery, places: readonly number[], isLoan: boolean): QueueSet {
+    const { partition } = this;
+    const own = places.length === 1 ? handles[places[0]] : places.flatMap((place) => handles[place]);
+    if (own.length === 0) return NO_QUEUES;
+    const key = own.length === 1 && !isLoan ? own[0] : `${own} ${isLoan}`;
+    const known = this.sets.get(key);
+    if (known !== undefined && partition.live(known) === known) return known;
+    const { queues, retiredCount } = partition.setOf([...new Set(own)]);
     // The lender keeps a loan on its own disk.
-    const set = new QueueSet(queues, retiredCount, terms?.loan === undefined);
+    const set = new QueueSet(queues, retiredCount, !isLoan);
     set.isConfirmed = true;
+    this.memberCount += own.length + 1;
+    if (this.memberCount > MAX_SET_MEMBERS) this.forgetSets();
+    this.sets.set(key, set);
     return set;
   }
 
@@ -118,9 +169,7 @@ export class Landing {
     const name = `${stream}\n${onwardTo}`;
     const id = this.ids.get(name) ?? createHash('sha256').update(name).digest().readUIntLE(0, 6);
     this.ids.set(name, id);
-    const mark = marks.get(id);
-    // A mark from the sender's future is of a broker that had this name before, on a clock that was ahead.
-    const order = mark === undefined || mark.boot > senderBoot ? 1 : boot - mark.boot || seq - mark.seq;
+    const order = orderAfter(marks.get(id), { boot, seq }, senderBoot);
     if (order > 0) marks.set(id, { boot, seq, count: 0 });
     return { id, mark: order < 0 ? { boot, seq, count: Infinity } : (marks.get(id) as Mark) };
   }

@@ -1,3 +1,8 @@
+import { randomInt } from 'node:crypto';
+
+/** Tells one session, or one life, from those before it. */
+export const newToken = (): number => randomInt(1, 2 ** 48);
+
 /** Orders the notes of one broker's queue, also across restarts and redeclares. */
 export type Stamp = readonly [boot: number, queueId: number, serial: number];
 
@@ -26,9 +31,9 @@ export interface Note {
   /** True if it has messages that wait for room. */
   readonly isHungry: boolean;
   /** Changes when it lets go of what it has borrowed. */
-  readonly life: string;
+  readonly life: number;
   /** The loans that it has settled, until it hears that this was heard. */
-  readonly settled: readonly [lenderLife: string, seqs: readonly number[]] | undefined;
+  readonly settled: readonly [lenderLife: number, seqs: readonly number[]] | undefined;
 }
 
 /** A post is a list of these. */

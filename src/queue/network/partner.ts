@@ -1,6 +1,5 @@
-import { randomInt } from 'node:crypto';
 import type { Broker } from '../../catalog/network/map.ts';
-import { compareStamps, type Note, type Offer, type Stamp } from './note.ts';
+import { compareStamps, type Note, newToken, type Offer, type Stamp } from './note.ts';
 import { Allowance, type Room } from './room.ts';
 import type { Taker } from './taker.ts';
 
@@ -10,23 +9,23 @@ const HUNGER_MS = 50;
 const IDLE_MS = 1000;
 const LEISURE_MS = 20;
 
-const newAllowance = (): Allowance => new Allowance(randomInt(2 ** 31));
-
 /** A queue's dealings with its namesake on one other broker, in both directions. */
 export class Partner {
-  allowance = newAllowance();
+  allowance = new Allowance(newToken());
+  /** Ours as a borrower. When the lender hears of another, it takes back all that it has lent. */
+  life = newToken();
   /** False if its queue would not keep what ours has promised to. */
   mayTake = false;
   /** As last heard, also while it cannot be reached. */
   consumerCount = 0;
-  arrivedAtMs = -Infinity;
   hungryUntilMs = 0;
+  private arrivedAtMs = -Infinity;
   private heard: Stamp | undefined;
   private said: Note | undefined;
   private saidAtMs = 0;
   private owesNote = true;
   private wantsAnswer = true;
-  private lenderLife = '';
+  private lenderLife = 0;
   /** Each with the serial of the first note that has it, or 0. */
   private settled: { readonly seq: number; serial: number }[] = [];
 
@@ -43,7 +42,7 @@ export class Partner {
   /** Notes and transient parcels may have been lost, so both sides start counting afresh. */
   restart(): void {
     const { isHungry } = this.allowance;
-    this.allowance = newAllowance();
+    this.allowance = new Allowance(newToken());
     this.allowance.isUnserved = this.consumerCount === 0;
     this.allowance.isHungry = isHungry && this.broker.isReachable;
     this.owesNote = this.wantsAnswer = true;
@@ -71,8 +70,20 @@ export class Partner {
     );
   }
 
+  arrived(session: number, sizeBytes: number, nowMs: number): void {
+    this.arrivedAtMs = nowMs;
+    if (session !== this.allowance.session) return;
+    this.allowance.taken++;
+    this.allowance.takenBytes += sizeBytes;
+  }
+
+  disownLoans(): void {
+    this.life = newToken();
+    this.owesNote = true;
+  }
+
   /** Returns what reports a loan as settled. */
-  borrow(lenderLife: string, seq: number): () => void {
+  borrow(lenderLife: number, seq: number): () => void {
     if (lenderLife !== this.lenderLife) this.settled = [];
     this.lenderLife = lenderLife;
     return () => {
@@ -87,13 +98,7 @@ export class Partner {
   }
 
   /** The note to send now, or else when to ask again, which may be never. */
-  write(
-    own: Pick<Note, 'stamp' | 'life'>,
-    room: Room,
-    consumerCount: number,
-    sinceMs: number,
-    nowMs: number,
-  ): Note | number {
+  write(stamp: Stamp, room: Room, consumerCount: number, sinceMs: number, nowMs: number): Note | number {
     const { session, limit, limitBytes, left, isHungry: isWaitedOn } = this.allowance;
     const offer = {
       session,
@@ -106,7 +111,7 @@ export class Partner {
     };
     const isHungry = nowMs < this.hungryUntilMs;
     const { said } = this;
-    if (said !== undefined && !this.owesNote && isHungry === said.isHungry && own.life === said.life) {
+    if (said !== undefined && !this.owesNote && isHungry === said.isHungry) {
       const isSame = (key: keyof Offer): boolean => offer[key] === said.offer[key];
       if (isSame('consumerCount') && isSame('sinceMs')) {
         const isShut = left === 0 && said.offer.limit <= limit;
@@ -116,10 +121,10 @@ export class Partner {
         if (!isBusy && left > 0 && nowMs < this.saidAtMs + LEISURE_MS) return this.saidAtMs + LEISURE_MS;
       }
     }
-    for (const loan of this.settled) loan.serial ||= own.stamp[2];
+    for (const loan of this.settled) loan.serial ||= stamp[2];
     const settled =
       this.settled.length > 0 ? ([this.lenderLife, this.settled.map(({ seq }) => seq)] as const) : undefined;
-    this.said = { ...own, heard: this.heard, wantsAnswer: this.wantsAnswer, offer, isHungry, settled };
+    this.said = { stamp, life: this.life, heard: this.heard, wantsAnswer: this.wantsAnswer, offer, isHungry, settled };
     this.saidAtMs = nowMs;
     this.owesNote = this.wantsAnswer = false;
     return this.said;

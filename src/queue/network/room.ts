@@ -26,7 +26,8 @@ export function roomOf(queue: Queue, borrowedCount: number): Room {
     const { ownRoom, sharedRoom } = consumer;
     if (sharedRoom === Infinity) room.count += ownRoom;
     else mostShared = Math.max(mostShared, Math.min(ownRoom, sharedRoom));
-    room.sizeBytes += consumer.creditBytes;
+    // A prefetch limit says what a consumer has room for. Its socket's credit would be renewed long before a parcel came.
+    room.sizeBytes += Math.min(ownRoom, sharedRoom) === Infinity ? consumer.creditBytes : MAX_BYTES;
     room.takerCount++;
     room.priority = Math.max(room.priority, consumer.priority);
   }

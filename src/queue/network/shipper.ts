@@ -1,4 +1,4 @@
-import { type HiddenKind, hiddenName, parseHiddenName } from '../../catalog/network/hidden-queues.ts';
+import { type HiddenKind, parseHiddenName } from '../../catalog/network/hidden-queues.ts';
 import type { Broker, NetworkMap } from '../../catalog/network/map.ts';
 import { markAsRepeat, PERSISTENT, sizeOf, traitsOf } from '../../codec/message.ts';
 import { type Address, beginParcel, copyParcel, type Section, type Terms } from '../../codec/parcel.ts';
@@ -10,6 +10,9 @@ import { type Abroad, QueueSet } from '../queue-set.ts';
 
 /** A parcel takes no further message beyond this size. A few fit a slab, and one a page. */
 const PARCEL_BYTES = 192 * KiB;
+/** Nor a message for further addresses once its manifest is about this large. */
+const MANIFEST_BYTES = 512 * KiB;
+const ADDRESS_BYTES = 32;
 
 /** Where the messages of a consignment come from, if that must hear of them. */
 export interface Source {
@@ -29,6 +32,8 @@ interface Leg {
   readonly addresses: Address[];
   readonly source: Source | undefined;
   isStored: boolean;
+  /** About what the addresses add to a manifest. */
+  manifestBytes: number;
   bundle: Bundle | undefined;
 }
 
@@ -39,6 +44,7 @@ class Bundle {
   /** The complement of the offset, for a message that is to be marked as a repeat. */
   readonly offsets: number[] = [];
   sizeBytes = 0;
+  manifestBytes = 0;
   isPersistent = false;
   /** True once a later bundle has begun, so that no message overtakes that one's. */
   isClosed = false;
@@ -72,10 +78,10 @@ export class Consignment implements Abroad {
 export class Shipper {
   /** The ways can change only between flushes. */
   flushCount = 0;
-  /** By name. */
-  readonly hidden = new Map<string, Queue>();
-  /** The queues of held parcels that may have some to pass on. */
-  readonly stirred = new Map<Queue, string>();
+  /** By the broker that they are for. */
+  private readonly hidden = { out: new Map<string, Queue>(), held: new Map<string, Queue>() };
+  /** The brokers whose held parcels may be ready to be passed on. */
+  private readonly stirred = new Set<string>();
   private readonly open = new Map<Queue, Bundle>();
   private readonly bundles: Bundle[] = [];
   private readonly unsynced: { readonly queue: Queue; readonly seq: number; isSynced: boolean }[] = [];
@@ -83,23 +89,45 @@ export class Shipper {
 
   constructor(
     private readonly partition: Partition,
-    private readonly number: number,
     private readonly network: NetworkMap,
   ) {}
+
+  /** Told of each hidden queue of the partition. */
+  added(queue: Queue): void {
+    const { kind, broker } = parseHiddenName(queue.entry.definition.name);
+    this.hidden[kind].set(broker, queue);
+  }
+
+  removed(queue: Queue): void {
+    const { kind, broker } = parseHiddenName(queue.entry.definition.name);
+    this.hidden[kind].delete(broker);
+  }
+
+  dispatched(queue: Queue): void {
+    const { kind, broker } = parseHiddenName(queue.entry.definition.name);
+    if (kind === 'held' && queue.readyCount > 0) this.stirred.add(broker);
+  }
+
+  pathsChanged(): void {
+    for (const held of this.hidden.held.values()) this.partition.schedule(held);
+  }
 
   /** An address on a broker that has been forgotten has no leg. */
   legsOf(addresses: readonly Address[], source: Source | undefined): Leg[] {
     const legs: Leg[] = [];
     for (const address of addresses) {
-      const [broker, , isStored] = address;
+      const [broker, , isStored, names] = address;
       const held = this.queueOf('held', broker);
       const queue = (held?.readyCount ? undefined : this.outboxTo(broker)) ?? held;
       if (queue === undefined) continue;
+      const manifestBytes = names.reduce((sum, name) => sum + name.length + 1, ADDRESS_BYTES);
       const leg = legs.find((other) => other.queue === queue);
-      if (leg === undefined) legs.push({ queue, addresses: [address], source, isStored, bundle: undefined });
+      if (leg === undefined)
+        legs.push({ queue, addresses: [address], source, isStored, manifestBytes, bundle: undefined });
       else {
         leg.addresses.push(address);
         leg.isStored ||= isStored;
+        leg.manifestBytes += manifestBytes;
       }
     }
     return legs;
@@ -108,7 +136,10 @@ export class Shipper {
   add(leg: Leg, region: Region, offset: number, isRepeat: boolean): void {
     const sizeBytes = sizeOf(region, offset);
     const isFull = leg.bundle !== undefined && leg.bundle.sizeBytes + sizeBytes > PARCEL_BYTES && !leg.source?.isWhole;
-    if (leg.bundle?.isClosed !== false || isFull) leg.bundle = this.bundleFor(leg.queue, sizeBytes);
+    if (leg.bundle?.isClosed !== false || isFull) {
+      leg.bundle = this.bundleFor(leg.queue, sizeBytes);
+      leg.bundle.manifestBytes += leg.manifestBytes;
+    }
     const { bundle } = leg;
     const run = bundle.runs.at(-1);
     if (run?.leg === leg) run.count++;
@@ -127,8 +158,10 @@ export class Shipper {
       this.open.clear();
       for (const bundle of this.bundles.splice(0)) this.pack(bundle);
     }
-    for (const [held, broker] of this.stirred) {
-      this.stirred.delete(held);
+    for (const broker of this.stirred) {
+      this.stirred.delete(broker);
+      const held = this.queueOf('held', broker);
+      if (held === undefined) continue;
       try {
         this.passOn(held, broker);
       } catch (error) {
@@ -142,7 +175,7 @@ export class Shipper {
   }
 
   private queueOf(kind: HiddenKind, broker: string): Queue | undefined {
-    const queue = this.hidden.get(hiddenName(kind, this.number, broker));
+    const queue = this.hidden[kind].get(broker);
     return queue?.whenGone === undefined ? queue : undefined;
   }
 
@@ -153,7 +186,8 @@ export class Shipper {
 
   private bundleFor(queue: Queue, sizeBytes: number): Bundle {
     const open = this.open.get(queue);
-    if (open !== undefined && open.sizeBytes + sizeBytes <= PARCEL_BYTES) return open;
+    if (open !== undefined && open.sizeBytes + sizeBytes <= PARCEL_BYTES && open.manifestBytes < MANIFEST_BYTES)
+      return open;
     if (open !== undefined) open.isClosed = true;
     const bundle = new Bundle(queue);
     this.open.set(queue, bundle);

@@ -5,15 +5,13 @@ import { NEVER, type QueueSettings } from '../../config/queue-settings.ts';
 import type { Queue } from '../queue.ts';
 import type { RotaWatcher } from '../rota.ts';
 import { Borrowed } from './borrowed.ts';
+import { elect, type SinceMs, standLast } from './election.ts';
+import { Gate } from './gate.ts';
 import type { Note } from './note.ts';
 import { Partner } from './partner.ts';
 import { Relief, roomOf, share } from './room.ts';
 import type { Shipper } from './shipper.ts';
-import { type Gate, Taker } from './taker.ts';
-
-/** A message that was sent here for this broker's consumers is theirs for this long, so that it does not go round. */
-const GUEST_MS = 1000;
-const GIVE_BACK_RETRY_MS = 250;
+import { Taker } from './taker.ts';
 
 export interface SpillHost {
   readonly network: NetworkMap;
@@ -24,50 +22,34 @@ export interface SpillHost {
   tell(broker: string, queue: Queue, note: Note): void;
 }
 
-/** Makes a queue one with its namesakes on other brokers: when its messages may go there, and what it takes from them. */
-export class Spill implements RotaWatcher, Gate {
-  readonly partners = new Map<string, Partner>();
+/** Makes a queue one with its namesakes on other brokers: it keeps a partner for each, and tells them what changes. */
+export class Spill implements RotaWatcher {
+  readonly gate: Gate;
+  private readonly partners = new Map<string, Partner>();
+  private readonly borrowed: Borrowed;
+  private readonly relief = new Relief();
   private settings: QueueSettings;
   private isTouched = false;
   private mustMeet = true;
-  /** Whether some consumer here is not paused. A closing channel pauses its consumers before it gives messages back. */
-  private isServed = false;
-  private unservedSinceMs = -Infinity;
-  /** Since when it has had consumers here, or 0 if it has none. */
-  private sinceMs = 0;
+  private sinceMs: SinceMs = 0;
   private hasHadConsumers = false;
-  private guestsBelow = 0;
-  private guestsUntilMs = 0;
-  private readonly relief = new Relief();
-  private borrowed: Borrowed | undefined;
-  private giveBackCount = 0;
-  private giveBackAtMs = 0;
   private serial = 0;
   private arrivalCount = 0;
 
   constructor(
-    readonly queue: Queue,
+    private readonly queue: Queue,
     private readonly host: SpillHost,
   ) {
     this.settings = host.settingsOf(queue);
+    this.gate = new Gate(queue);
+    this.borrowed = new Borrowed(queue);
     queue.rota.watcher = this;
     this.meetAgain();
   }
 
+  /** Whether messages may leave now. What is borrowed is never passed on, and it lies among the others. */
   get isOpen(): boolean {
-    const { queue } = this;
-    const { soleTaker, members } = queue.rota;
-    if (this.settings.redistributionDelayMs === NEVER || this.borrowed?.count) return false;
-    if (!this.isServed) return this.hasPassed(this.unservedSinceMs + this.settings.redistributionDelayMs);
-    if (soleTaker !== undefined) return true;
-    if (queue.options.hasSingleActiveConsumer || (members.size === 1 && queue.rota.oldest?.exclusive)) return false;
-    if (this.guestsBelow === 0 || queue.readyCount === 0) return true;
-    return queue.front().first >= this.guestsBelow || this.hasPassed(this.guestsUntilMs);
-  }
-
-  /** After a restart, the queue's consumers get the time to come back. */
-  startDelay(): void {
-    this.unservedSinceMs = this.queue.host.clock.now();
+    return this.borrowed.count === 0 && this.gate.isOpen;
   }
 
   /** The other brokers, the ways to them or the settings may have changed. */
@@ -83,22 +65,12 @@ export class Spill implements RotaWatcher, Gate {
   }
 
   membersChanged(): void {
-    const { members } = this.queue.rota;
-    const wasServed = this.isServed;
-    this.isServed = false;
-    for (const { isPaused } of members) {
-      this.isServed = !isPaused;
-      if (this.isServed) break;
-    }
-    if (wasServed && !this.isServed) this.startDelay();
-    if (members.size === 0) this.sinceMs = 0;
-    else if (this.sinceMs === 0) {
-      // Later than every known one, whatever the clocks say.
-      const others = Array.from(this.partners.values(), ({ offer }) => (offer?.sinceMs ?? 0) + 1);
-      this.sinceMs = Math.max(this.queue.host.clock.now(), ...others);
-      this.hasHadConsumers = true;
-    }
-    this.elect();
+    const { rota, host } = this.queue;
+    this.gate.membersChanged();
+    if (rota.members.size === 0) this.sinceMs = 0;
+    else this.sinceMs ||= standLast(this.partners.values(), host.clock.now());
+    this.hasHadConsumers ||= rota.members.size > 0;
+    this.findActive();
     this.touch();
   }
 
@@ -111,44 +83,37 @@ export class Spill implements RotaWatcher, Gate {
   }
 
   /** Told of each message that another broker's queue has sent, before it is taken. False for a loan that has lapsed. */
-  arrives({ from, session, loan }: Terms, index: number, sizeBytes: number): boolean {
-    const { queue } = this;
-    const { store, clock } = queue.host;
+  arrives({ from, session, loan }: Terms, index: number, sizeBytes: number, nowMs: number): boolean {
+    const seq = this.queue.host.store.nextSeq;
     const partner = this.partners.get(from);
-    if (partner?.allowance.session === session) {
-      partner.allowance.taken++;
-      partner.allowance.takenBytes += sizeBytes;
-    }
-    if (index === 0) {
-      this.arrivalCount++;
-      this.guestsUntilMs = clock.now() + GUEST_MS;
-      if (partner !== undefined) partner.arrivedAtMs = clock.now();
-    }
+    partner?.arrived(session, sizeBytes, nowMs);
+    if (index === 0) this.arrivalCount++;
     this.touch();
-    if (!this.relief.spend()) this.guestsBelow = store.nextSeq + 1;
+    if (!this.relief.spend()) this.gate.welcome(seq + 1, nowMs);
     if (loan === undefined) return true;
-    if (partner === undefined || loan[1] !== this.life) return false;
-    this.borrowed ??= new Borrowed(queue);
-    this.borrowed.add(store.nextSeq, partner.borrow(loan[0], loan[2][index]));
+    const [lenderLife, borrowerLife, seqs] = loan;
+    if (partner?.life !== borrowerLife) return false;
+    this.borrowed.add(seq, partner.borrow(lenderLife, seqs[index]));
     return true;
   }
 
   finished(seq: number, count: number): void {
     this.relief.earn(count);
-    if (!this.borrowed?.count) return;
+    if (this.borrowed.count === 0) return;
     this.borrowed.finished(seq, count);
     this.touch();
   }
 
   /** Looks at all that may have changed, and tells the partners. */
   review(): void {
-    const { queue } = this;
+    const { queue, borrowed } = this;
     if (queue.whenGone === undefined) {
       this.meet();
-      const nowMs = queue.host.clock.now();
-      this.giveBack(nowMs);
+      if (borrowed.count > 0 && this.gate.isDeserted && borrowed.dropAll()) {
+        for (const partner of this.partners.values()) partner.disownLoans();
+      }
       this.lineUp();
-      this.write(nowMs);
+      this.write(queue.host.clock.now());
     }
     this.isTouched = false;
   }
@@ -156,26 +121,10 @@ export class Spill implements RotaWatcher, Gate {
   close(): void {
     for (const { taker } of this.partners.values()) taker.close();
     this.partners.clear();
-    this.borrowed = undefined;
   }
 
   private get self(): Broker {
     return this.host.network.self as Broker;
-  }
-
-  private get lenderLife(): string {
-    return `${this.self.boot}.${this.queue.entry.definition.id}`;
-  }
-
-  private get life(): string {
-    return `${this.lenderLife}.${this.giveBackCount}`;
-  }
-
-  /** If it has not, the queue is woken when it has. */
-  private hasPassed(timeMs: number): boolean {
-    if (this.queue.host.clock.now() >= timeMs) return true;
-    this.queue.wakeAt(timeMs);
-    return false;
   }
 
   private meet(): void {
@@ -185,6 +134,7 @@ export class Spill implements RotaWatcher, Gate {
     const { vhost, name } = queue.entry.definition;
     const homes = this.host.network.homesOf(vhost, name);
     this.settings = this.host.settingsOf(queue);
+    this.gate.delayMs = this.settings.redistributionDelayMs;
     for (const { broker, taker } of partners.values()) {
       if (homes.get(broker)?.isExclusive === false) continue;
       taker.close();
@@ -198,7 +148,7 @@ export class Spill implements RotaWatcher, Gate {
     const address = [broker.name, vhost, queue.entry.isStored, [name]] as const;
     const partner =
       this.partners.get(broker.name) ??
-      new Partner(broker, new Taker(queue, this, this.host.shipper, address, this.self.name, this.lenderLife));
+      new Partner(broker, new Taker(queue, this, this.host.shipper, address, this.self.name));
     partner.mayTake = isStored || !queue.entry.isStored;
     this.partners.set(broker.name, partner);
     return partner;
@@ -208,6 +158,7 @@ export class Spill implements RotaWatcher, Gate {
     const { queue } = this;
     const { rota } = queue;
     const wasUsed = !rota.isUnused;
+    this.findActive();
     rota.remoteCount = rota.cutOffCount = 0;
     for (const { broker, taker, offer, mayTake, consumerCount } of this.partners.values()) {
       if (offer === undefined) rota.cutOffCount += consumerCount;
@@ -215,7 +166,6 @@ export class Spill implements RotaWatcher, Gate {
       taker.lineUp(mayTake && offer !== undefined ? broker.hops : Infinity, this.settings);
     }
     queue.countConsumers();
-    this.elect();
     if (wasUsed && rota.isUnused) this.abandon();
   }
 
@@ -227,48 +177,30 @@ export class Spill implements RotaWatcher, Gate {
     queue.host.afterDeadLetters(queue, () => queue.rota.isUnused && queue.host.retire(queue));
   }
 
-  /** The single active consumer is on the broker that has had consumers longest. */
-  private elect(): void {
+  private findActive(): void {
     const { queue } = this;
-    let winner: Partner | undefined;
-    let best = { sinceMs: this.sinceMs || Infinity, name: this.self.name };
     const isShared = queue.options.hasSingleActiveConsumer && this.settings.redistributionDelayMs !== NEVER;
-    for (const partner of isShared ? this.partners.values() : []) {
-      const rival = { sinceMs: (partner.mayTake && partner.offer?.sinceMs) || Infinity, name: partner.broker.name };
-      const isEarlier = rival.sinceMs < best.sinceMs || (rival.sinceMs === best.sinceMs && rival.name < best.name);
-      if (isEarlier && rival.sinceMs < Infinity) [winner, best] = [partner, rival];
-    }
-    if (queue.rota.soleTaker === winner?.taker.consumer) return;
-    queue.rota.soleTaker = winner?.taker.consumer;
+    const active = isShared ? elect(this.self.name, this.sinceMs, this.partners.values())?.taker.consumer : undefined;
+    if (queue.rota.soleTaker === active) return;
+    queue.rota.soleTaker = active;
     queue.host.schedule(queue);
-  }
-
-  /** Borrowed messages that no consumer here has come back for return to their places in the lenders' queues. */
-  private giveBack(nowMs: number): void {
-    const delayMs = this.settings.redistributionDelayMs;
-    if (!this.borrowed?.count || this.isServed || delayMs === NEVER) return;
-    if (!this.hasPassed(Math.max(this.unservedSinceMs + delayMs, this.giveBackAtMs))) return;
-    if (this.borrowed.dropAll()) this.giveBackCount++;
-    else {
-      this.giveBackAtMs = nowMs + GIVE_BACK_RETRY_MS;
-      this.queue.wakeAt(this.giveBackAtMs);
-    }
+    this.touch();
   }
 
   private write(nowMs: number): void {
     const { queue } = this;
     const partners = [...this.partners.values()].filter(({ broker }) => broker.isReachable);
     if (partners.length === 0) return;
-    const room = roomOf(queue, this.borrowed?.count ?? 0);
+    const room = roomOf(queue, this.borrowed.count);
     const allowances = partners.map(({ allowance }) => allowance);
-    const isBacklogged = room.count === 0 && this.isServed && queue.rota.soleTaker === undefined;
+    const isBacklogged = room.count === 0 && this.gate.isServed && queue.rota.soleTaker === undefined;
     if (!this.relief.share(isBacklogged, allowances, this.arrivalCount)) share(room, allowances, this.arrivalCount);
     const isWaiting = queue.readyCount > 0 && this.isOpen;
-    const own = { stamp: [this.self.boot, queue.entry.definition.id, ++this.serial] as const, life: this.life };
+    const stamp = [this.self.boot, queue.entry.definition.id, ++this.serial] as const;
     for (const partner of partners) {
       if (isWaiting && partner.mayTake && !partner.taker.consumer.hasCredit) partner.feedHunger(nowMs);
       else if (partner.hungryUntilMs > nowMs) queue.wakeAt(partner.hungryUntilMs);
-      const note = partner.write(own, room, queue.rota.members.size, this.sinceMs, nowMs);
+      const note = partner.write(stamp, room, queue.rota.members.size, this.sinceMs, nowMs);
       if (typeof note !== 'number') this.host.tell(partner.broker.name, queue, note);
       else if (note < Infinity) queue.wakeAt(note);
     }

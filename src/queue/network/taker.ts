@@ -5,7 +5,7 @@ import type { Region } from '../../shared-memory/region.ts';
 import { Consumer, type Outlet } from '../consumer.ts';
 import type { Queue } from '../queue.ts';
 import { NO_SLOT } from '../wire/to-partition.ts';
-import type { Note, Offer } from './note.ts';
+import { type Note, newToken, type Offer } from './note.ts';
 import { Consignment, type Shipper, type Source } from './shipper.ts';
 
 const PRIORITY_PER_HOP = 5;
@@ -19,7 +19,7 @@ const REQUEST = {
   creditBytes: 0,
 };
 
-export interface Gate {
+interface Gate {
   /** Whether messages may leave the broker now. */
   readonly isOpen: boolean;
 }
@@ -64,7 +64,9 @@ export class Taker implements Outlet, Source {
   private askedCount = 0;
   private packedCount = 0;
   private readonly loans = new Set<number>();
-  private borrowerLife = '';
+  /** Ours as a lender, and the other queue's as a borrower. A loan holds only between the two that it names. */
+  private readonly life = newToken();
+  private borrowerLife = 0;
 
   constructor(
     private readonly queue: Queue,
@@ -72,7 +74,6 @@ export class Taker implements Outlet, Source {
     shipper: Shipper,
     address: Address,
     private readonly from: string,
-    private readonly life: string,
   ) {
     this.consignment = new Consignment(shipper, [address], this);
     this.consumer = new StandIn(queue, this, gate);
