@@ -12,6 +12,8 @@ const DURATION_MS = 1000 * Number(process.env.FAULT_SECONDS ?? 20);
 /** Each message goes to both. `kept` is read only at the end. */
 const QUEUES = ['kept', 'work'];
 const PUBLISHER_COUNT = 3;
+/** Dropped soon after it is stored, which keeps compaction busy. */
+const CHURN = Buffer.alloc(60_000);
 
 const etcd = await startEtcd();
 afterAll(() => etcd.dispose());
@@ -21,7 +23,7 @@ const HARMS = {
   async kill(_, node, forMs) {
     await node.kill();
     await sleep(forMs);
-    await node.restart();
+    await node.restart({ workers: 1 + (forMs % 3) });
   },
   async stop(_, node) {
     expect(await node.stop()).toBe(0);
@@ -91,6 +93,7 @@ async function publish({ nodes }, publisher, random, confirmed, isOver) {
             (error) => error || confirmed.add(messageId),
           );
         }
+        channel.sendToQueue('churn', CHURN, PERSISTENT);
         await Promise.all([channel.waitForConfirms(), sleep(random.below(30))]);
       }
     });
@@ -135,6 +138,8 @@ test.each(seedsToRun())(
     const cluster = await ownCluster(etcd, { workers: 2, config: 'storage.segment = "1MiB"' });
     for (const queue of QUEUES) await (await declareOn(cluster.leader, queue)).bindQueue(queue, 'amq.fanout', '');
 
+    await declareOn(cluster.leader, 'churn', { maxLength: 5 });
+
     const [story, deliveries, confirmed] = [[], [], new Set<string>()];
     const endMs = performance.now() + DURATION_MS;
     let isCalm = false;
@@ -144,7 +149,10 @@ test.each(seedsToRun())(
       ...range(2).map(() => consume(cluster, stream(), deliveries, () => isCalm)),
     ]).catch((cause) => Promise.reject(new Error(story.join('\n'), { cause })));
 
-    const { leader } = await cluster.inSync();
+    // What is read at the end is a follower's copy.
+    const last = await cluster.inSync();
+    await last.leader.kill();
+    const { leader } = await cluster.inSync(last.followers);
     const [kept, rest] = await Promise.all(
       QUEUES.map(async (queue) => {
         const channel = await declareOn(leader, queue);

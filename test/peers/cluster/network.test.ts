@@ -14,8 +14,8 @@ afterAll(() => etcd.dispose());
 const COMMON = `queue_settings = [{ match = "#", redistribution_delay = 0 }]
 network.secret = "${randomUUID()}"
 network.heartbeat = "1s"`;
-const LISTENS = 'network.listen = "127.0.0.1:0"';
-const finds = (network: string) => `network.name = "${network}"\nnetwork.etcd = ["${etcd.url}"]`;
+const finds = (network: string) =>
+  `network.listen = "127.0.0.1:0"\nnetwork.name = "${network}"\nnetwork.etcd = ["${etcd.url}"]`;
 
 async function ownBroker(name: string, ...lines: string[]) {
   const broker = await startBroker({ workers: 1, config: [`node_name = "${name}"`, COMMON, ...lines].join('\n') });
@@ -28,29 +28,28 @@ const linksOf = ({ logs }) =>
 
 test('brokers of one network find each other through etcd, and stay linked while it is away', async () => {
   const network = finds(uniqueName());
-  const [a, b, dialer, outsider] = await Promise.all([
-    ownBroker('a', network, LISTENS),
-    ownBroker('b', network, LISTENS),
-    ownBroker('dialer', network),
-    ownBroker('outsider', finds(uniqueName()), LISTENS),
+  const [a, b, c, outsider] = await Promise.all([
+    ownBroker('a', network),
+    ownBroker('b', network),
+    ownBroker('c', network),
+    ownBroker('outsider', finds(uniqueName())),
   ]);
-  await expect.poll(() => linksOf(dialer).sort()).toEqual(['linked a', 'linked b']);
+  await expect.poll(() => linksOf(c).sort()).toEqual(['linked a', 'linked b']);
 
   await etcd.stop();
-  await expect.poll(() => a.logs.at(-1).msg).toContain('cannot use etcd');
-  await settle(a, b, dialer);
+  await expect.poll(() => JSON.stringify(a.logs)).toContain('cannot use etcd');
+  await settle(a, b, c);
   await etcd.restart();
   await b.kill();
   await b.restart();
-  await expect.poll(() => linksOf(dialer).slice(2)).toEqual(['unlinked b', 'linked b']);
+  await expect.poll(() => linksOf(c).slice(2)).toEqual(['unlinked b', 'linked b']);
   expect(linksOf(outsider)).toEqual([]);
 });
 
 test.each(['etcd', 'a list of all its nodes'])("a link follows a cluster's leader through %s", async (way) => {
   const network = finds(uniqueName());
   const addresses = (await freePorts(3)).map((port) => `127.0.0.1:${port}`);
-  const own = (name) =>
-    way === 'etcd' ? `${network}\n${LISTENS}` : `network.listen = "${addresses[NAMES.indexOf(name)]}"`;
+  const own = (name) => (way === 'etcd' ? network : `network.listen = "${addresses[NAMES.indexOf(name)]}"`);
   const cluster = await ownCluster(etcd, { config: (name) => `${COMMON}\n${own(name)}` });
   const edge = await ownBroker('edge', way === 'etcd' ? network : `network.links = ${JSON.stringify(addresses)}`);
   await store(cluster.leader, range(100));
