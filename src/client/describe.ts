@@ -59,9 +59,7 @@ export const FOLLOWER_STATES = { in_sync: 'in sync', copying: 'copying', down: '
 export function clusterWarnings({ blocked, in_sync, min_in_sync, etcd_reachable }: ClusterStatus): string[] {
   const warnings: string[] = [];
   if (blocked)
-    warnings.push(
-      `Publishers are blocked: ${in_sync.length} of the ${min_in_sync} nodes that a confirm needs in sync.`,
-    );
+    warnings.push(`Publishers are blocked: a confirm needs ${min_in_sync} nodes in sync, and has ${in_sync.length}.`);
   if (!etcd_reachable) warnings.push('etcd does not answer, so neither the leader nor the in-sync set can change.');
   return warnings;
 }
