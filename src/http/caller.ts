@@ -42,9 +42,14 @@ export class Caller {
     return vhosts.sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
-  /** By name: those whose queues, exchanges and policies it may see. */
+  /** Whether it may see the vhost's queues, exchanges and policies. */
+  isOpen(vhost: Vhost): boolean {
+    return this.isAdministrator || this.isMember(vhost);
+  }
+
+  /** By name. */
   openVhosts(): Vhost[] {
-    return this.visibleVhosts().filter((vhost) => this.isAdministrator || this.isMember(vhost));
+    return this.visibleVhosts().filter((vhost) => this.isOpen(vhost));
   }
 
   /** Throws a 401. A vhost that does not exist is left for the route to report. */

@@ -22,9 +22,11 @@ export function needed<T>(what: 'vhost' | 'queue' | 'exchange', value: T | undef
 export const neededVhost = ({ services, params }: Call): Vhost =>
   needed('vhost', services.catalog.vhosts.get(params.vhost));
 
-/** The path's vhost or, if it names none, all that the caller may see. */
-export const vhostsOf = (call: Call): Vhost[] =>
-  call.params.vhost === undefined ? call.caller.openVhosts() : [vhostOf(call)];
+/** The path's vhost or, if it names none, all of them. Whatever the route's rule, only those open to the caller count. */
+export function vhostsOf(call: Call): Vhost[] {
+  const { caller, params } = call;
+  return params.vhost === undefined ? caller.openVhosts() : [vhostOf(call)].filter((vhost) => caller.isOpen(vhost));
+}
 
 /** Keeps what is in the vhosts of the call. */
 export function within<T>(call: Call, items: T[], vhostName: (item: T) => string): T[] {

@@ -54,6 +54,14 @@ describe('over HTTP,', () => {
     expect(await mentions('management outsider', vhost)).toEqual([]);
     expect(await mentions('management member', user)).toEqual([]);
   });
+
+  test("a vhost's consumers are shown only to its members and to administrators, also when it is named", async () => {
+    const { vhost, user, join } = await setScene(admin);
+    await (await openChannel(accountOf(admin, user, vhost))).consume('thing', () => {});
+    const kinds = ['management outsider', 'monitoring outsider', 'management visitor', 'administrator outsider'];
+    const seen = kinds.map(async (kind) => (await adminOf(broker, await join(kind)).get(['consumers', vhost])).length);
+    expect(await Promise.all(seen)).toEqual([0, 0, 1, 1]);
+  });
 });
 
 /** What it can do of publishing to and subscribing through `amq.pubsub`, or `refused` if it cannot get in. */

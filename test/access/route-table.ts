@@ -57,7 +57,7 @@ const GROUPS: [allowed: RegExp, routes: string][] = [
   ],
   [
     /^monitoring|^administrator/,
-    `GET /nodes /nodes/:name /workers /network /pubsub/channels /connections/:name /connections/:name/channels /channels/:name
+    `GET /nodes /nodes/:name /workers /network /cluster /pubsub/channels /connections/:name /connections/:name/channels /channels/:name
        /connections/username/:user /user-limits/:user`,
   ],
   [

@@ -5,7 +5,7 @@ import { CASES, furnish, refusalOf } from '../access/permission-cases.ts';
 import { KINDS, ROWS, setScene, surprisesFor } from '../access/route-table.ts';
 import { startRabbitMq } from '../support/rabbitmq.ts';
 
-const LEVERETS_OWN = /session|unacked|delayed|redrive|messages|workers|network|pubsub/;
+const LEVERETS_OWN = /session|unacked|delayed|redrive|messages|workers|network|cluster$|pubsub/;
 /** RabbitMQ opens these to more users. */
 const STRICTER_HERE =
   /version|is-in-service|below-node-connection-limit|ready-to-serve-clients|GET \/user-limits\/|PUT \/global-parameters/;

@@ -1,6 +1,6 @@
 import { Fields } from '../fields.ts';
 import { list } from '../listing.ts';
-import { byKey, neededVhost, userOf, vhostsOf } from '../lookup.ts';
+import { byKey, neededVhost, userOf, vhostOf } from '../lookup.ts';
 import { type Call, NO_CONTENT, route } from '../route.ts';
 
 const isSet = ({ value }: { value: object }): boolean => Object.keys(value).length > 0;
@@ -9,8 +9,9 @@ const isSet = ({ value }: { value: object }): boolean => Object.keys(value).leng
 const valueIn = ({ request, body }: Call): number | undefined =>
   request.method === 'PUT' ? Fields.parse(body).require('value').integer('value', -Number.MAX_SAFE_INTEGER) : undefined;
 
+/** A monitor may ask for those of a vhost that is not open to it. */
 export const vhostLimitsOf = (call: Call) =>
-  vhostsOf(call)
+  (call.params.vhost === undefined ? call.caller.openVhosts() : [vhostOf(call)])
     .map(({ name, definition }) => ({ vhost: name, value: definition.limits }))
     .filter(isSet);
 
