@@ -44,6 +44,14 @@ export class QueueEntry {
   }
 }
 
+export class Traffic {
+  published = 0;
+  /** Once for each queue that a message was routed to. */
+  routed = 0;
+
+  constructor(readonly sinceMs: number) {}
+}
+
 export class Exchange {
   /** From its arguments and its policy. A change of policy replaces it. */
   options: ExchangeOptions;
@@ -54,6 +62,8 @@ export class Exchange {
   readonly inbound = new Set<Binding>();
   readonly matcher: Matcher<Binding>;
   delayStore: QueueEntry | undefined;
+  /** What this thread's clients have published to it, once they have. */
+  traffic: Traffic | undefined;
   /** For the router: the last walk that reached it. */
   visit = 0;
 

@@ -21,6 +21,7 @@ import type {
   RedriveRequest,
   RedriveResult,
   Scope,
+  TrafficReport,
 } from './reports.ts';
 
 export interface WorkerLine {
@@ -46,10 +47,12 @@ function storeOf({ delayStore, definition }: Exchange): QueueEntry {
 export class Insight {
   readonly figures: Figures;
   readonly history: History;
+  private readonly catalog: Catalog;
   private readonly workers: readonly WorkerLine[];
   private timer: NodeJS.Timeout | undefined;
 
   constructor({ catalog, workers, counters }: InsightParts) {
+    this.catalog = catalog;
     this.workers = workers;
     this.figures = new Figures(counters);
     this.history = new History(this.figures, catalog.queuesByHandle);
@@ -86,6 +89,16 @@ export class Insight {
   async holders(scope: Scope = {}): Promise<HolderReport[]> {
     const holders = await this.gather('holders', scope);
     return holders.sort((a, b) => b.oldestMs - a.oldestMs);
+  }
+
+  /** The workers' reports, for each exchange that has been published to. */
+  async traffic(scope: Scope): Promise<Map<Exchange, TrafficReport[]>> {
+    const byExchange = new Map<Exchange, TrafficReport[]>();
+    for (const report of await this.gather('traffic', scope)) {
+      const exchange = this.catalog.vhosts.get(report.vhost)?.exchanges.get(report.exchange);
+      if (exchange !== undefined) byExchange.set(exchange, [...(byExchange.get(exchange) ?? []), report]);
+    }
+    return byExchange;
   }
 
   /** Returns how many there were. */

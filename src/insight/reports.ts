@@ -97,6 +97,7 @@ export interface HolderReport {
 
 /** Narrows a listing. `queueId` applies to consumers and holders. */
 export interface Scope {
+  readonly exchange?: string | undefined;
   readonly vhost?: string;
   readonly user?: string;
   readonly connectionId?: number;
@@ -167,11 +168,23 @@ export interface RedriveResult {
   readonly refused: number;
 }
 
+export type TrafficCounts = Record<'published' | 'routed', number>;
+
+/** What one worker's clients have published to one exchange. */
+export interface TrafficReport {
+  readonly vhost: string;
+  readonly exchange: string;
+  readonly counts: TrafficCounts;
+  /** For each second since an earlier listing, or since the first message. */
+  readonly rates: TrafficCounts;
+}
+
 export interface Listings {
   connections: ConnectionReport;
   channels: ChannelReport;
   consumers: ConsumerReport;
   holders: HolderReport;
+  traffic: TrafficReport;
   /** Closes the connections as it comes to them, and gives counts that add up to their number. */
   closings: number;
 }

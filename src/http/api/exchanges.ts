@@ -1,11 +1,21 @@
 import type { Exchange } from '../../catalog/entities.ts';
 import { encodedTableToJson } from '../../codec/table-json.ts';
+import type { TrafficCounts, TrafficReport } from '../../insight/reports.ts';
 import { Fields, queryFields } from '../fields.ts';
 import { list, show } from '../listing.ts';
 import { exchangeName, exchangeOf, inOrder, neededVhost, vhostsOf } from '../lookup.ts';
 import { type Call, NO_CONTENT, route, stored } from '../route.ts';
+import { flowStats, type Readers } from '../stats.ts';
 
-const exchangeJson = ({ services }: Call, { definition, policy, delayStore }: Exchange) => ({
+const sumOf = (name: keyof TrafficCounts) => (parts: TrafficCounts[]) =>
+  parts.reduce((sum, part) => sum + part[name], 0);
+
+const FLOWS: Readers<TrafficCounts[]> = { publish_in: sumOf('published'), publish_out: sumOf('routed') };
+
+const statsOf = (reports: TrafficReport[]) =>
+  flowStats(FLOWS, { counts: reports.map(({ counts }) => counts), rates: reports.map(({ rates }) => rates) });
+
+const exchangeJson = ({ services }: Call, { definition, policy, delayStore }: Exchange, traffic?: TrafficReport[]) => ({
   name: definition.name,
   vhost: definition.vhost,
   type: definition.type,
@@ -15,17 +25,29 @@ const exchangeJson = ({ services }: Call, { definition, policy, delayStore }: Ex
   arguments: encodedTableToJson(definition.arguments),
   policy: policy?.name,
   messages_delayed: delayStore && services.insight.figures.level(delayStore, 'held'),
+  message_stats: traffic && statsOf(traffic),
 });
 
-function listExchanges(call: Call) {
+async function listExchanges(call: Call) {
   const exchanges = inOrder(
     call,
     vhostsOf(call).map((vhost) => vhost.exchanges),
   );
+  const hasStats = call.query.get('disable_stats') !== 'true';
+  const traffic = hasStats ? await call.services.insight.traffic({ vhost: call.params.vhost }) : undefined;
   return list(call.query, exchanges, {
-    json: (exchange) => exchangeJson(call, exchange),
+    json: (exchange) => exchangeJson(call, exchange, traffic?.get(exchange)),
     name: ({ definition }) => definition.name,
   });
+}
+
+async function showExchange(call: Call) {
+  const exchange = exchangeOf(call);
+  const traffic = await call.services.insight.traffic({
+    vhost: exchange.vhost.name,
+    exchange: exchange.definition.name,
+  });
+  return show(call.query, exchangeJson(call, exchange, traffic.get(exchange)));
 }
 
 async function declareExchange(call: Call) {
@@ -50,7 +72,7 @@ async function declareExchange(call: Call) {
 export const exchangeRoutes = [
   route('GET', '/exchanges', 'management', listExchanges),
   route('GET', '/exchanges/:vhost', 'viewer', listExchanges),
-  route('GET', '/exchanges/:vhost/:name', 'viewer', (call) => show(call.query, exchangeJson(call, exchangeOf(call)))),
+  route('GET', '/exchanges/:vhost/:name', 'viewer', showExchange),
   route('PUT', '/exchanges/:vhost/:name', 'member', declareExchange),
   route('DELETE', '/exchanges/:vhost/:name', 'member', async (call) => {
     const { vhost, definition } = exchangeOf(call);

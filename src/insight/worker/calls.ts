@@ -13,6 +13,7 @@ import { Errand } from './errand.ts';
 import { fetchMessages } from './fetching.ts';
 import { type Listing, type ListingRequest, list } from './listings.ts';
 import { Redrive } from './redrive.ts';
+import { listTraffic } from './traffic.ts';
 
 /** Making this many reports and posting them takes a millisecond or two. */
 const SLICE_ITEMS = 200;
@@ -63,7 +64,8 @@ export function createInsightCalls(
   }
 
   return {
-    list: (kind, scope, closeReason) => slice(listBoth({ kind, scope, closeReason })),
+    list: (kind, scope, closeReason) =>
+      slice(kind === 'traffic' ? listTraffic(worker, scope) : listBoth({ kind, scope, closeReason })),
     more: (cursor) => slice(listings.remove(cursor)),
     get: async (queueId, request) => fetchMessages(worker.switchboard, entryOf(queueId), request),
     browse: (queueId, request) => onQueue(queueId, (errand) => browse(errand, request)),
