@@ -13,7 +13,7 @@ const MAX_SOURCE_LENGTH = 8192;
  * Linear time can still be long. Each operator may be at work on every character of a text, while a run of literals is
  * mostly idle, and a class with other than ASCII in it can take milliseconds to compile.
  */
-const Cost = { LITERAL: 1, OPERATOR: 32, WIDE_CLASS: 1024, MOST: 10 * 1024 } as const;
+export const Cost = { LITERAL: 1, OPERATOR: 32, WIDE_CLASS: 1024, MOST: 10 * 1024 } as const;
 /** A quotation, an escape, a counted repetition, a character class or a single character. */
 const TOKEN = /\\Q.*?(?:\\E|$)|\\.|\{\d+(?:,\d*)?\}|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]?|./gs;
 const LITERAL = /^(?:\\Q.*|\\\W|[^\\.*+?|[^$])$/s;
@@ -45,7 +45,7 @@ function tokenCost(token: string): number {
 }
 
 /** It is judged before it is compiled, since compiling writes every repetition out. */
-function costOf(source: string): number {
+export function costOf(source: string): number {
   const costsAtOpening: number[] = [];
   let [total, latest] = [0, 0];
   for (const [token] of source.matchAll(TOKEN)) {

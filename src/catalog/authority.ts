@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Disk } from '../storage/disk.ts';
 import type { DiskSpace } from '../storage/disk-space.ts';
 import { Catalog } from './catalog.ts';
@@ -13,6 +14,13 @@ interface Group {
   readonly stored: Change[];
   readonly waiters: (() => void)[];
 }
+
+/** A worker has more to do for a queue whose policy changes than this thread has, and serves its clients in the rests. */
+const REVIEW_SLICE_MS = 2;
+const REVIEW_REST_MS = 8;
+
+/** For a call from a thread that is about to be ended. */
+const unanswered = (): Promise<never> => new Promise(() => {});
 
 const isNetworkEdit = (edit: Edit): edit is NetworkEdit =>
   edit.kind === 'advertise' || edit.kind === 'learn' || edit.kind === 'forget';
@@ -79,22 +87,32 @@ export class Authority {
 
   /** Resolves to whether anything changed. A refusal also waits, since its grounds may be a change in flight. */
   async edit(edit: Edit, worker = 0): Promise<boolean> {
-    const perform = async (): Promise<boolean> => {
-      // It goes unanswered, like any other call from a thread that is about to be ended.
-      if (this.isClosed) return new Promise(() => {});
-      try {
-        return isNetworkEdit(edit) ? (this.advertiser?.edit(edit) ?? false) : this.editor.edit(edit, worker);
-      } finally {
-        await this.committed();
-      }
-    };
-    return isNetworkEdit(edit) ? perform() : this.editor.prepare(edit, perform);
+    if (this.isClosed) return unanswered();
+    try {
+      const isChanged = isNetworkEdit(edit) ? (this.advertiser?.edit(edit) ?? false) : this.editor.edit(edit, worker);
+      const review = this.editor.takeReview();
+      if (review !== undefined) await this.pace(review);
+      return isChanged;
+    } finally {
+      await this.committed();
+    }
   }
 
   async close(): Promise<void> {
     await this.committed();
     this.isClosed = true;
     await this.journal.close();
+  }
+
+  /** Commits a slice at a time, so that a policy for very many queues holds up no thread. */
+  private async pace(review: Iterator<void>): Promise<void> {
+    for (let endMs = performance.now() + REVIEW_SLICE_MS; !review.next().done; ) {
+      if (performance.now() < endMs) continue;
+      await this.committed();
+      await sleep(REVIEW_REST_MS);
+      if (this.isClosed) return unanswered();
+      endMs = performance.now() + REVIEW_SLICE_MS;
+    }
   }
 
   private record(change: Change, stored: Change | undefined): void {

@@ -78,11 +78,9 @@ export class Editor {
     return this.catalog.generation !== before;
   }
 
-  /** Calls `edit`: at once, unless policies have to be matched first. */
-  prepare<T>(wanted: Edit, edit: () => T): T | Promise<T> {
-    const parts = wanted.kind === 'batch' ? wanted.edits : [wanted];
-    const policies = parts.flatMap((part) => ('policy' in part ? part.policy : []));
-    return policies.length === 0 || this.governor === undefined ? edit() : this.governor.lookAhead(policies, edit);
+  /** What is left to do after an edit that changed policies. The caller must run it to its end. */
+  takeReview(): Iterator<void> | undefined {
+    return this.governor?.takeReview();
   }
 
   private readonly change = (change: Change): void => {

@@ -25,11 +25,21 @@ const deletePolicy = (name, isOperator = false) => ({
   policy: { vhost: '/', name, isOperator },
 });
 
+function finish(review) {
+  while (review?.next().done === false);
+}
+
 function setUp(stored = seedChanges(GUEST)) {
   const [original, replica] = [new Catalog(false), new Catalog()];
   for (const change of stored) for (const catalog of [original, replica]) catalog.apply(change);
   const editor = new Editor(original, 2, 1000, (change) => replica.apply(unpack(pack(change))));
-  const edit = (...edits) => edits.map((one) => editor.edit(one, 0));
+  function edit(...edits) {
+    return edits.map((one) => {
+      const isChanged = editor.edit(one, 0);
+      finish(editor.takeReview());
+      return isChanged;
+    });
+  }
   return { original, replica, editor, edit, queue: (name) => replica.vhost('/').queue(name) };
 }
 
@@ -60,7 +70,7 @@ test.for([
   expect(queue('q').options[option]).toBe(result);
 });
 
-test('after any history, and after a restart, each queue is under the best policy that matches it', () => {
+test('however edits and reviews interleave, and after a restart, each queue is under the best policy that matches it', () => {
   const name = fc.constantFrom('a', 'b', 'c');
   const terms = fc.record({
     isOperator: fc.boolean(),
@@ -81,8 +91,14 @@ test('after any history, and after a restart, each queue is under the best polic
       .filter(({ pattern }) => new RegExp(pattern).test(definition.name))
       .sort((a, b) => b.priority - a.priority || a.name.localeCompare(b.name))[0];
   const holds = (steps) => {
-    const { edit, original, replica } = setUp();
-    edit(...steps);
+    const { editor, original, replica } = setUp();
+    const reviews = [];
+    for (const [edit, turns] of steps) {
+      editor.edit(edit, 0);
+      reviews.push(editor.takeReview());
+      for (const turn of turns) for (const _ of range(4)) reviews.at(-1 - turn)?.next();
+    }
+    reviews.reverse().forEach(finish);
     for (const catalog of [replica, setUp(original.storedChanges()).replica]) {
       const { queues, policies, operatorPolicies } = catalog.vhost('/');
       for (const queue of queues.values()) {
@@ -93,7 +109,8 @@ test('after any history, and after a restart, each queue is under the best polic
       }
     }
   };
-  fc.assert(fc.property(fc.array(step, { minLength: 10, maxLength: 30 }), holds), { seed: 1, numRuns: 150 });
+  const steps = fc.array(fc.tuple(step, fc.array(fc.nat(3))), { minLength: 10, maxLength: 30 });
+  fc.assert(fc.property(steps, holds), { seed: 1, numRuns: 300 });
 });
 
 test('a worker hears of a queue only when its options differ, and never of a hidden one', () => {
@@ -150,14 +167,10 @@ test('a batch with one bad edit changes nothing', () => {
   expect(edit({ kind: 'batch', edits }, { kind: 'batch', edits })).toEqual([true, false]);
 });
 
-test('other edits go on while a costly pattern is matched, and are covered by it', async () => {
-  const { edit, editor, queue } = setUp();
-  const nameOf = (n) => (BigInt(n + 2) ** 200n).toString(2).slice(0, 250);
-  edit(...range(60).map((n) => declare(nameOf(n))));
-  const costly = setPolicy('p', { 'max-length': 1 }, { pattern: '1[01]{200}[23]|^late$' });
-  const done = editor.prepare(costly, () => edit(costly));
-  edit(declare('late'));
-  expect(queue('late').policy).toBeUndefined();
-  await done;
-  expect(queue('late').options.maxLength).toBe(1);
+test("a vhost's patterns have a limit together, which a replacement and another vhost do not count against", () => {
+  const { edit } = setUp();
+  const costly = (name, rest = {}) => setPolicy(name, { expires: 1 }, { pattern: '[01]{300}', ...rest });
+  edit({ kind: 'put-vhost', name: 'other' }, ...range(34).map((n) => costly(`p${n}`)));
+  expect(() => edit(costly('more'))).toThrow('too many or too complex together');
+  expect(edit(costly('p0', { priority: 1 }), costly('more', { vhost: 'other' }))).toEqual([true, true]);
 });

@@ -189,3 +189,14 @@ it('groups hold messages back once they are turned on, and none is lost when the
   channel.ackAll();
   expect(numbersOf(await drain(channel, queue))).toEqual([1]);
 });
+
+it('a policy that takes many slices to match has reached every queue when it is answered', async () => {
+  const nameOf = (number) => (BigInt(2 * number + 3) ** 250n).toString(2).slice(0, 250);
+  await api.call('PUT', '/vhosts/many');
+  await api.call('POST', '/definitions/many', { queues: range(200).map((number) => ({ name: nameOf(number) })) });
+  const governed = async () => (await api.call('GET', '/queues/many')).filter(({ policy }) => policy === 'p').length;
+  await api.call('PUT', '/policies/many/p', { pattern: '1[01]{200}[23]|[01]$', definition: { 'max-length': 1 } });
+  expect(await governed()).toBe(200);
+  await api.call('DELETE', '/policies/many/p');
+  expect(await governed()).toBe(0);
+});

@@ -1,12 +1,9 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { compilePattern, type Pattern } from '../../auth/pattern.ts';
 import type { Catalog } from '../catalog.ts';
 import { type Change, isHiddenQueue, isReplyQueue, type PolicyDefinition, type PolicyName } from '../definitions.ts';
 import { type Exchange, QueueEntry, type Vhost } from '../entities.ts';
 
 type Resource = QueueEntry | Exchange;
-
-const SLICE_MS = 5;
 
 export const POLICY_TARGETS = ['all', 'exchanges', 'queues', 'classic_queues', 'quorum_queues', 'streams'];
 
@@ -20,7 +17,11 @@ function isTarget({ applyTo, isOperator }: PolicyDefinition, resource: Resource)
 const outranks = (a: PolicyDefinition, b: PolicyDefinition | undefined): boolean =>
   b === undefined || a.priority > b.priority || (a.priority === b.priority && a.name < b.name);
 
-const resourcesOf = (vhost: Vhost): Resource[] => [...vhost.queues.values(), ...vhost.exchanges.values()];
+/** It follows the vhost as it changes, so it never gives one that has been deleted. */
+function* resourcesOf(vhost: Vhost): Generator<Resource> {
+  yield* vhost.exchanges.values();
+  yield* vhost.queues.values();
+}
 
 function policyOf(resource: Resource, isOperator: boolean): PolicyDefinition | undefined {
   if (!isOperator) return resource.policy;
@@ -30,9 +31,8 @@ function policyOf(resource: Resource, isOperator: boolean): PolicyDefinition | u
 /** Chooses the policies of each queue and exchange. Replicas are told the outcome, so no worker runs a pattern. */
 export class Governor {
   private readonly patterns = new WeakMap<PolicyDefinition, Pattern>();
-  /** What `lookAhead` has found, by pattern and then by name. It is kept until all who looked have made their edit. */
-  private readonly foreseen = new Map<string, Map<string, boolean>>();
-  private lookerCount = 0;
+  /** The policies that have been set or removed since the last `takeReview`. */
+  private changed = new Map<Vhost, PolicyName[]>();
 
   constructor(
     private readonly catalog: Catalog,
@@ -44,27 +44,17 @@ export class Governor {
   }
 
   /**
-   * Runs, a few milliseconds at a time, the patterns that setting or deleting these policies will need, and then `edit`.
-   * That can then take effect at one instant and still be short.
+   * Each step brings one queue or exchange in line with the policies that have changed. Other edits and reviews may come
+   * between the steps, as each goes by the catalog as it is then.
    */
-  async lookAhead<T>(policies: readonly (PolicyName | PolicyDefinition)[], edit: () => T): Promise<T> {
-    this.lookerCount++;
-    try {
-      let sliceEndMs = performance.now() + SLICE_MS;
-      for (const [policy, name] of this.questionsFor(policies)) {
-        const answers = this.foreseen.get(policy.pattern) ?? new Map<string, boolean>();
-        this.foreseen.set(policy.pattern, answers.set(name, this.matches(policy, name)));
-        if (performance.now() < sliceEndMs) continue;
-        await nextTurn();
-        sliceEndMs = performance.now() + SLICE_MS;
-      }
-      return edit();
-    } finally {
-      if (--this.lookerCount === 0) this.foreseen.clear();
-    }
+  takeReview(): Iterator<void> | undefined {
+    const { changed } = this;
+    if (changed.size === 0) return undefined;
+    this.changed = new Map();
+    return this.review(changed);
   }
 
-  /** Makes the assignments that follow from a change which the catalog has just taken. */
+  /** Is told of each change that the catalog has taken. What is new gets its policies at once. */
   follow(change: Change): void {
     const { catalog } = this;
     if (change.kind === 'add-queue' && !isHiddenQueue(change.queue)) {
@@ -72,35 +62,29 @@ export class Governor {
     } else if (change.kind === 'add-exchange') {
       this.admit(catalog.vhost(change.exchange.vhost).exchange(change.exchange.name));
     } else if (change.kind === 'set-policy' || change.kind === 'remove-policy') {
-      const { name, isOperator } = change.policy;
       const vhost = catalog.vhost(change.policy.vhost);
-      const policy = vhost.policiesOf(isOperator).get(name);
-      for (const resource of resourcesOf(vhost)) {
-        const current = policyOf(resource, isOperator);
-        const other = policyOf(resource, !isOperator);
-        const chosen =
-          current?.name === name ? this.best(resource, isOperator) : this.better(policy, current, resource);
-        this.assign(resource, isOperator ? other : chosen, isOperator ? chosen : other);
-      }
+      const policies = this.changed.get(vhost) ?? [];
+      policies.push(change.policy);
+      this.changed.set(vhost, policies);
     }
   }
 
-  private *questionsFor(policies: readonly (PolicyName | PolicyDefinition)[]): Generator<[PolicyDefinition, string]> {
-    for (const policy of policies) {
-      const vhost = this.catalog.vhosts.get(policy.vhost);
-      if (vhost === undefined) continue;
-      for (const resource of resourcesOf(vhost)) {
-        const { name } = resource.definition;
-        if ('pattern' in policy) yield [policy, name];
-        if (policyOf(resource, policy.isOperator)?.name !== policy.name) continue;
-        for (const rival of vhost.policiesOf(policy.isOperator).values()) yield [rival, name];
-      }
+  private *review(changed: Map<Vhost, PolicyName[]>): Generator<void> {
+    for (const [vhost, policies] of changed) {
+      const choose = (resource: Resource, isOperator: boolean): PolicyDefinition | undefined => {
+        const all = vhost.policiesOf(isOperator);
+        let holder = policyOf(resource, isOperator);
+        if (holder !== undefined && all.get(holder.name) !== holder) return this.best(resource, isOperator);
+        for (const policy of policies)
+          if (policy.isOperator === isOperator) holder = this.better(all.get(policy.name), holder, resource);
+        return holder;
+      };
+      for (const resource of resourcesOf(vhost))
+        yield this.assign(resource, choose(resource, false), choose(resource, true));
     }
   }
 
   private matches(policy: PolicyDefinition, name: string): boolean {
-    const known = this.foreseen.get(policy.pattern)?.get(name);
-    if (known !== undefined) return known;
     const pattern = this.patterns.get(policy) ?? compilePattern(policy.pattern, `policy '${policy.name}': pattern`);
     this.patterns.set(policy, pattern);
     return pattern(name);
