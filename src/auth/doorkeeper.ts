@@ -3,7 +3,7 @@ import type { Catalog } from '../catalog/catalog.ts';
 import type { PasswordHash } from '../catalog/definitions.ts';
 import { AmqpError } from '../codec/errors.ts';
 import type { Clock } from '../queue/clock.ts';
-import { HashingQueue, type PasswordPool } from './hashing-queue.ts';
+import type { PasswordPool } from './hashing-queue.ts';
 import {
   type Attempt,
   fingerprint,
@@ -23,6 +23,7 @@ import {
   SCRYPT,
 } from './passwords.ts';
 import { RefusalLog, type Warn } from './refusal-log.ts';
+import { Turns } from './turns.ts';
 
 /** A refusal takes at least this long, and its lane waits with it. */
 export const REFUSAL_MS = 1000;
@@ -45,7 +46,7 @@ export interface DoorkeeperParts {
 
 /** On the main thread: decides the logins that no thread can pass by itself, and paces those that fail. */
 export class Doorkeeper {
-  private readonly hashing: HashingQueue;
+  private readonly hashing: Turns;
   private readonly refusals: RefusalLog;
   /** Identical attempts share an answer. */
   private readonly answers = new Map<string, Promise<string | undefined>>();
@@ -56,7 +57,7 @@ export class Doorkeeper {
   private readonly matches = new LRUCache<string, Promise<boolean>>({ max: MAX_REMEMBERED });
 
   constructor(private readonly parts: DoorkeeperParts) {
-    this.hashing = new HashingQueue(parts.poolThreads);
+    this.hashing = new Turns(parts.poolThreads);
     this.refusals = new RefusalLog(parts.clock, parts.warn);
   }
 

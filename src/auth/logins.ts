@@ -29,7 +29,7 @@ const loopback = new BlockList();
 loopback.addSubnet('127.0.0.0', 8);
 loopback.addAddress('::1', 'ipv6');
 
-const isLoopback = (address: string): boolean =>
+export const isLoopback = (address: string): boolean =>
   address === '127.0.0.1' || loopback.check(address, isIPv6(address) ? 'ipv6' : 'ipv4');
 
 export const mayConnectFrom = ({ loopbackUsers }: LoginSettings, { user, address, proxy }: Attempt): boolean =>

@@ -5,6 +5,22 @@ import { badRequest } from './errors.ts';
 export type JsonObject = Record<string, unknown>;
 
 const MAX_SHORT_BYTES = 255;
+/** Parsed, a value can take sixty times the memory of its text, and that is more than a thread's heap may have. */
+const MAX_JSON_VALUES = 128 * 1024;
+const [QUOTE, BACKSLASH, COMMA, BRACKET, BRACE] = Buffer.from('"\\,[{');
+
+/** Every value but the outermost follows a comma or an opening bracket. */
+function checkValueCount(json: Buffer): void {
+  let count = 0;
+  let isInString = false;
+  for (let at = 0; at < json.length; at++) {
+    const byte = json[at];
+    if (byte === BACKSLASH) at++;
+    else if (byte === QUOTE) isInString = !isInString;
+    else if (!isInString && (byte === COMMA || byte === BRACKET || byte === BRACE) && ++count > MAX_JSON_VALUES)
+      throw badRequest(`the body has more than ${MAX_JSON_VALUES} values`);
+  }
+}
 
 const isObject = (value: unknown): value is JsonObject =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -28,6 +44,7 @@ export class Fields {
 
   /** An empty body is an empty object. */
   static parse(body: Buffer): Fields {
+    if (body.length > MAX_JSON_VALUES) checkValueCount(body);
     let values: unknown;
     try {
       values = body.length === 0 ? {} : JSON.parse(body.toString());

@@ -21,6 +21,8 @@ const TEXT_PROPERTIES = {
 const DEFAULT_PAGE_COUNT = 20;
 /** UTF-8 has at most this many bytes after a character's first. */
 const MAX_TRAIL_BYTES = 3;
+/** JSON may need six characters for a byte, and a string that is too long to make would lose a message already taken. */
+const MAX_TEXT_BYTES = 16 * 1024 * 1024;
 
 /** As in RabbitMQ, a name that is not a property is ignored. */
 export function encodedProperties(json: JsonObject): Buffer {
@@ -67,7 +69,8 @@ export type Encoding = 'auto' | 'base64';
 
 export function messageJson(message: MessageReport, encoding: Encoding): MessageJson {
   const body = asBuffer(message.body);
-  const text = encoding === 'auto' ? textOf(body, body.length < message.bodyBytes) : undefined;
+  const text =
+    encoding === 'auto' && body.length <= MAX_TEXT_BYTES ? textOf(body, body.length < message.bodyBytes) : undefined;
   return {
     payload_bytes: message.bodyBytes,
     redelivered: message.redelivered,

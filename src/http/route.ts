@@ -48,6 +48,8 @@ export interface Route {
   readonly rule: Rule;
   /** Gives a Reply, or a value to be sent as JSON with status 200, or a promise of either. May throw an HttpError or an AmqpError. */
   readonly handle: (call: Call) => unknown;
+  /** True if a small request can have megabytes of messages for an answer. */
+  readonly isBulky?: boolean;
 }
 
 export const route = (method: Route['method'], path: string, rule: Rule, handle: Route['handle']): Route => ({
@@ -56,3 +58,5 @@ export const route = (method: Route['method'], path: string, rule: Rule, handle:
   rule,
   handle,
 });
+
+export const bulky = (plain: Route): Route => ({ ...plain, isBulky: true });

@@ -1,9 +1,12 @@
+import { Turns } from '../auth/turns.ts';
+import type { User } from '../catalog/users.ts';
 import { AmqpError } from '../codec/errors.ts';
 import { routes } from './api/index.ts';
+import type { Caller } from './caller.ts';
 import { checkNotForm, checkOrigin, PREFLIGHT } from './cross-origin.ts';
 import { dashboardFile } from './dashboard-files.ts';
 import { fromAmqp, HttpError, notFound, wrongMethod } from './errors.ts';
-import { Reply } from './route.ts';
+import { type Call, Reply, type Route } from './route.ts';
 import { Router } from './router.ts';
 import type { Handler, Request, Response, ResponseHeaders } from './server/backend.ts';
 import type { Services } from './services.ts';
@@ -12,6 +15,13 @@ const API = '/api/';
 const NO_BODY = Buffer.alloc(0);
 const NO_QUERY = new URLSearchParams();
 const METRICS_PATH = /^\/metrics(\/per-object|\/detailed)?\/?$/;
+
+const SMALL_BODY_BYTES = 64 * 1024;
+/** A user's further bulky requests wait unread, so the memory that they take does not grow with its connections. */
+const MAX_BULKY_PER_USER = 8;
+
+const isBulky = (route: Route, { headers }: Request): boolean =>
+  route.isBulky || Number(headers['content-length']) > SMALL_BODY_BYTES || headers['transfer-encoding'] !== undefined;
 
 const JSON_HEADERS: ResponseHeaders = {
   'cache-control': 'no-store',
@@ -29,6 +39,7 @@ const respond = ({ status, json, headers }: Reply): Response => ({
 /** What the HTTP port and the metrics port answer. Nothing that a request causes ends the thread. */
 export class Site {
   private readonly router = new Router(routes);
+  private readonly turns = new WeakMap<User, Turns>();
 
   constructor(private readonly services: Services) {}
 
@@ -69,13 +80,18 @@ export class Site {
     services.catchUp();
     const caller = await services.callers.identify(request);
     caller.check(route.rule, params.vhost);
-    let body: Buffer = NO_BODY;
-    if (method !== 'GET') {
-      body = await request.readBody();
-      // A body can be drawn out for longer than the sender keeps its rights.
-      services.catchUp();
-      caller.check(route.rule, params.vhost);
-    }
+    if (!isBulky(route, request)) return this.answer(route, params, caller, request);
+    const turns = this.turns.get(caller.user) ?? new Turns(MAX_BULKY_PER_USER);
+    this.turns.set(caller.user, turns);
+    return turns.run(caller.name, () => this.answer(route, params, caller, request));
+  }
+
+  private async answer(route: Route, params: Call['params'], caller: Caller, request: Request): Promise<Response> {
+    const { services } = this;
+    const body = route.method === 'GET' ? NO_BODY : await request.readBody();
+    // A body can be drawn out, or a turn waited for, for longer than the sender keeps its rights.
+    services.catchUp();
+    caller.check(route.rule, params.vhost);
     const query = request.query === '' ? NO_QUERY : new URLSearchParams(request.query);
     const result = await route.handle({ services, caller, request, params, query, body });
     return respond(result instanceof Reply ? result : new Reply(200, JSON.stringify(result)));

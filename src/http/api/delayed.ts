@@ -4,7 +4,7 @@ import { notFound } from '../errors.ts';
 import { integerIn, queryFields } from '../fields.ts';
 import { exchangeOf } from '../lookup.ts';
 import { messageJson, pageOptions } from '../message-json.ts';
-import { type Call, route } from '../route.ts';
+import { bulky, type Call, route } from '../route.ts';
 import type { DelayedJson, MessagesJson } from '../shapes.ts';
 
 /** Whoever may read an exchange may bind to it, and see its messages that way. Topic permissions would narrow that. */
@@ -42,7 +42,7 @@ async function cancel(call: Call) {
 }
 
 export const delayedRoutes = [
-  route('GET', '/exchanges/:vhost/:name/delayed', 'member', listDelayed),
+  bulky(route('GET', '/exchanges/:vhost/:name/delayed', 'member', listDelayed)),
   route('DELETE', '/exchanges/:vhost/:name/delayed', 'member', cancel),
   route('DELETE', '/exchanges/:vhost/:name/delayed/:id', 'member', cancel),
 ];

@@ -6,7 +6,7 @@ import type { AckMode } from '../../insight/reports.ts';
 import { Fields, queryFields } from '../fields.ts';
 import { needed, neededVhost } from '../lookup.ts';
 import { bodyOptions, messageJson, pageOptions } from '../message-json.ts';
-import { type Call, route } from '../route.ts';
+import { bulky, type Call, route } from '../route.ts';
 import type { BrowsedJson, MessagesJson, RedriveJson } from '../shapes.ts';
 
 const ACK_MODES: AckMode[] = ['ack_requeue_true', 'ack_requeue_false', 'reject_requeue_true', 'reject_requeue_false'];
@@ -53,7 +53,7 @@ function redrive(call: Call): Promise<RedriveJson> {
 }
 
 export const messageRoutes = [
-  route('POST', '/queues/:vhost/:name/get', 'member', get),
-  route('GET', '/queues/:vhost/:name/messages', 'member', browse),
+  bulky(route('POST', '/queues/:vhost/:name/get', 'member', get)),
+  bulky(route('GET', '/queues/:vhost/:name/messages', 'member', browse)),
   route('POST', '/queues/:vhost/:name/redrive', 'member', redrive),
 ];

@@ -5,11 +5,13 @@ import type { Server as NetServer } from 'node:net';
 export const HEADER_NAMES = [
   'accept-encoding',
   'authorization',
+  'content-length',
   'content-type',
   'host',
   'if-none-match',
   'origin',
   'sec-fetch-site',
+  'transfer-encoding',
   'user-agent',
   'x-forwarded-for',
   'x-reason',

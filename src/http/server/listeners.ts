@@ -1,5 +1,6 @@
 import type { Server as NetServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isLoopback } from '../../auth/logins.ts';
 import { METRICS_MAX_CONNECTIONS } from '../../config/connection-limit.ts';
 import type { Ports, Settings } from '../../config/settings.ts';
 import type { Log } from '../../transport/context.ts';
@@ -58,6 +59,14 @@ export class Listeners {
       if (settings.httpBackend === 'uws')
         return { problem: `http.backend is "uws", but ${UWS} cannot be loaded: ${problem}` };
       this.log('warn', { error: problem }, `${UWS} cannot be loaded, so node:http serves instead`);
+    }
+    if (name === UWS && settings.bind !== 'localhost' && !isLoopback(settings.bind)) {
+      const advice = 'set http.backend to "node" if strangers can reach the port';
+      this.log(
+        'warn',
+        {},
+        `${UWS} has no limit on connections, and a flood could leave the broker no files: ${advice}`,
+      );
     }
     if (!settings.httpTls) this.serverName = name;
     const httpPort = await this.open('http', backend, feed);

@@ -136,7 +136,7 @@ function serve(outgoing: UwsResponse, incoming: UwsRequest, handler: Handler, ma
   const method = incoming.getCaseSensitiveMethod();
   const headers: Partial<Record<HeaderName, string>> = {};
   for (const name of HEADER_NAMES) headers[name] = incoming.getHeader(name) || undefined;
-  const exchange = new Exchange(outgoing, new Body(maxBodyBytes, incoming.getHeader('content-length')));
+  const exchange = new Exchange(outgoing, new Body(maxBodyBytes, headers['content-length']));
   void handler({
     method,
     path: incoming.getUrl(),

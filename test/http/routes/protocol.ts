@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { basic, letter, send } from '../fixture.ts';
+import { range } from '../../support/client.ts';
+import { addUser, apiOf, basic, EVERYTHING, letter, send } from '../fixture.ts';
 
 const LOGIN = `Host: localhost\r\nAuthorization: ${basic('guest:guest')}\r\n`;
 
@@ -57,6 +58,28 @@ export function protocolTests({ backend, broker, api, newVhost }) {
     const answer = await api.call('POST', `exchanges/${vhost}/amq.default/publish`, letter('q', payload), headers);
     expect(answer.body).toEqual({ routed: true });
     expect((await api.get(`queues/${vhost}/q/messages`)).messages[0].payload === payload).toBe(true);
+  });
+
+  test('a body of too many values is refused, and marks inside a string are no values', async () => {
+    const { vhost } = await newVhost();
+    const answer = await api.call('PUT', `queues/${vhost}/q`, { unused: new Array(140_000).fill(0) });
+    expect([answer.status, answer.body.reason]).toEqual([400, 'the body has more than 131072 values']);
+    await api.put(`queues/${vhost}/q`, { first: '\\', unused: `"${',[{'.repeat(140_000)}` });
+  });
+
+  test("a user's large bodies are read eight at a time, while its small ones and other users go on", async () => {
+    const { vhost } = await newVhost();
+    const { login } = await addUser(api, 'management', { [vhost]: EVERYTHING });
+    const body = JSON.stringify({ unused: 'x'.repeat(70_000) });
+    const head = `HTTP/1.1\r\nHost: localhost\r\nAuthorization: ${basic(login)}\r\nContent-Length: ${body.length}\r\n\r\n`;
+    const [last, ...slow] = await Promise.all(range(9).map(open));
+    for (const { socket } of slow) socket.write(`PUT /api/queues/${vhost}/slow ${head}`);
+    await apiOf(broker, login).put(`queues/${vhost}/small`);
+    last.socket.write(`PUT /api/queues/${vhost}/last ${head}${body}`);
+    await api.put(`queues/${vhost}/other`, body);
+    expect([last.statuses(), await api.status('GET', `queues/${vhost}/last`)]).toEqual([[], 404]);
+    slow[0].socket.destroy();
+    await expect.poll(last.statuses).toEqual([201]);
   });
 
   test('a request that is cut short does nothing, and one whose body is refused does not spoil the next', async () => {
