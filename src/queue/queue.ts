@@ -30,6 +30,13 @@ import { NO_SLOT, Outcome } from './wire/to-partition.ts';
 
 /** What handling one message costs beyond its bytes, out of a turn's budget. */
 const MESSAGE_COST = 64;
+/**
+ * Consumers take turns a message at a time. Behind a deep backlog, those with a prefetch limit each get all that they
+ * have room for anyway, so their turns are longer, as long as every one of them has many more to come.
+ */
+const DEEP_BACKLOG = 1024;
+const MAX_TURN_LENGTH = 32;
+const LEAST_TURNS_LEFT = 8;
 const MEMORY_RETRY_MS = 20;
 
 /** What a queue needs of its partition. */
@@ -206,9 +213,8 @@ export class Queue {
       sizeBytes = sizeOf(host.store.region, offset);
       consumer.to.deliver(consumer.slot, seq, isRedelivery, host.store.region, offset);
     } else {
-      const sendsRuns = this.rota.takesRuns(consumer) && !this.expiry?.isPerMessage && this.groups === undefined;
       const start = seq - page.firstSeq;
-      const limit = start + (sendsRuns ? Math.min(lane.runLength, consumer.room, page.count - start) : 1);
+      const limit = start + Math.min(this.turnLengthOf(consumer), lane.runLength, consumer.room, page.count - start);
       let end = start;
       do sizeBytes += sizes[end++];
       while (end < limit && sizeBytes < consumer.creditBytes);
@@ -360,6 +366,14 @@ export class Queue {
       if (consumer === undefined || !this.mayWorkOn(lane.first)) return;
       if (!this.expiry?.dropIfExpired(lane)) this.serve(consumer, lane);
     }
+  }
+
+  /** How many messages the consumer may get in one turn. */
+  private turnLengthOf(consumer: Consumer): number {
+    if (this.expiry?.isPerMessage || this.groups !== undefined) return 1;
+    if (this.rota.takesRuns(consumer)) return this.readyCount;
+    if (this.readyCount < DEEP_BACKLOG || consumer.ownRoom === Infinity) return 1;
+    return Math.max(1, Math.min(MAX_TURN_LENGTH, (this.readyCount / (this.rota.consumerCount * LEAST_TURNS_LEFT)) | 0));
   }
 
   private serve(consumer: Consumer, lane: Lane): void {
