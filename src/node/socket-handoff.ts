@@ -43,7 +43,7 @@ const handleOf = (socket: net.Socket): Handle | undefined =>
 export const stopReading = (socket: net.Socket): void => void handleOf(socket)?.readStop();
 
 const socketOver = (handle: Handle, options: { onread: net.OnReadOpts; manualStart?: boolean }): net.Socket =>
-  new net.Socket({ handle, ...options } as net.SocketConstructorOpts);
+  new net.Socket({ handle, ...options } as unknown as net.SocketConstructorOpts);
 
 const pipePath = (folder: string, workerIndex: number): string => join(folder, String(workerIndex));
 
