@@ -13,7 +13,9 @@ const { metafile } = buildSync({
 });
 
 // The bundled libraries ask that their licences travel with them.
-const libraries = Object.keys(metafile.inputs).flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []);
+const libraries = Object.keys(metafile.inputs).flatMap(
+  (path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? [],
+);
 const licences = [...new Set(libraries)].map(
   (folder) => `${folder.split('node_modules/').at(-1)}\n\n${readFileSync(`${folder}/LICENSE`, 'utf8')}`,
 );

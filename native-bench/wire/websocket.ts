@@ -38,7 +38,7 @@ export class WebSocketCarrier {
   unframe(sizeBytes: number): number {
     if (this.answer !== undefined) return this.takeAnswer(sizeBytes);
     let kept = 0;
-    for (let at = 0; at < sizeBytes; ) {
+    for (let at = 0; at < sizeBytes;) {
       if (this.dueBytes === 0) {
         this.takeHeaderByte(readTarget[at++]);
         continue;

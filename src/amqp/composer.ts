@@ -161,7 +161,7 @@ export class Composer {
       this.endFrame(at + CONTENT_FIELDS_BYTES + propertiesBytes);
     }
 
-    for (let from = bodyStart; from < bodyEnd; ) {
+    for (let from = bodyStart; from < bodyEnd;) {
       const sizeBytes = Math.min(bodyEnd - from, this.frameMax - FRAME_OVERHEAD_BYTES);
       if (isByReference) this.bodyByReference(channel, region, from, sizeBytes);
       else {

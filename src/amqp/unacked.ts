@@ -49,7 +49,7 @@ export class Unacked<H> {
   }
 
   add(firstTag: number, seq: number, count: number, holder: H): void {
-    for (let done = 0; done < count; ) {
+    for (let done = 0; done < count;) {
       if (!this.continues(firstTag + done, seq + done, holder)) this.addBlock(firstTag + done, seq + done, holder);
       const step = Math.min(count - done, BLOCK_SIZE - this.lastCount);
       this.blocks[(this.end - 1) * FIELDS + BITS] += lowBits(step) << this.lastCount;
@@ -140,7 +140,7 @@ export class Unacked<H> {
     let block = this.hint;
     if (!this.isBlockFor(block, tag) && !this.isBlockFor(++block, tag)) {
       block = start;
-      for (let high = end; high - block > 1; ) {
+      for (let high = end; high - block > 1;) {
         const middle = (block + high) >>> 1;
         if (blocks[middle * FIELDS + TAG] <= tag) block = middle;
         else high = middle;

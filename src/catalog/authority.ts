@@ -106,7 +106,7 @@ export class Authority {
 
   /** Commits a slice at a time, so that a policy for very many queues holds up no thread. */
   private async pace(review: Iterator<void>): Promise<void> {
-    for (let endMs = performance.now() + REVIEW_SLICE_MS; !review.next().done; ) {
+    for (let endMs = performance.now() + REVIEW_SLICE_MS; !review.next().done;) {
       if (performance.now() < endMs) continue;
       await this.committed();
       await sleep(REVIEW_REST_MS);

@@ -92,7 +92,7 @@ export class Feed {
     const { wire } = this;
     if (wire === undefined) return;
     let at = position;
-    for (let rest = pieces; ; ) {
+    for (let rest = pieces; ;) {
       const part = firstBytes(rest, 16 * CHUNK_BYTES);
       const sizeBytes = part.reduce((sum, piece) => sum + piece.length, 0);
       sendFrame(wire, 'write', [name, at], part);

@@ -69,7 +69,7 @@ export function nameEnd(bytes: Buffer, entryOffset: number): number {
 
 /** The offset of the type letter of the first entry called `name`, or -1. */
 export function findField(bytes: Buffer, start: number, end: number, name: Uint8Array): number {
-  for (let at = start; at < end; ) {
+  for (let at = start; at < end;) {
     const typeOffset = nameEnd(bytes, at);
     const next = fieldEnd(bytes, typeOffset, end);
     if (bytes[at] === name.length) {
@@ -94,7 +94,7 @@ function checkDepth(depth: number): void {
 function checkValues(bytes: Buffer, start: number, end: number, named: boolean, depth: number): number {
   checkDepth(depth);
   let shortest = 0xff;
-  for (let at = start; at < end; ) {
+  for (let at = start; at < end;) {
     shortest = Math.min(shortest, bytes[at]);
     const typeOffset = named ? nameEnd(bytes, at) : at;
     at = fieldEnd(bytes, typeOffset, end);
@@ -136,7 +136,7 @@ export function decodeField(bytes: Buffer, typeOffset: number, end: number): Fie
 export function decodeEntries(bytes: Buffer, start: number, end: number, depth = 1): FieldTable {
   checkDepth(depth);
   const table: FieldTable = new Map();
-  for (let at = start; at < end; ) {
+  for (let at = start; at < end;) {
     const typeOffset = nameEnd(bytes, at);
     const next = fieldEnd(bytes, typeOffset, end);
     const name = decodeName(bytes, at + 1, typeOffset);
@@ -150,7 +150,7 @@ export function decodeEntries(bytes: Buffer, start: number, end: number, depth =
 function decodeItems(bytes: Buffer, start: number, end: number, depth: number): FieldValue[] {
   checkDepth(depth);
   const items: FieldValue[] = [];
-  for (let at = start; at < end; ) {
+  for (let at = start; at < end;) {
     const next = fieldEnd(bytes, at, end);
     items.push(decodeValue(bytes, at, next, depth));
     at = next;

@@ -8,7 +8,7 @@ export function matchesName(pattern: string, name: string): boolean {
   let at = 0;
   let afterHash = -1;
   let hashEnd = 0;
-  for (let word = 0; word < words.length; ) {
+  for (let word = 0; word < words.length;) {
     if (wanted[at] === '#') [afterHash, hashEnd] = [++at, word];
     else if (wanted[at] === '*' || wanted[at] === words[word]) [at, word] = [at + 1, word + 1];
     else if (afterHash >= 0) [at, word] = [afterHash, ++hashEnd];

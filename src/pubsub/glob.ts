@@ -51,7 +51,7 @@ function parseClass(pattern: Uint8Array, start: number): { members: number[]; ne
 function parseSegments(pattern: Uint8Array): Element[][] {
   let segment: Element[] = [];
   const segments = [segment];
-  for (let at = 0; at < pattern.length; ) {
+  for (let at = 0; at < pattern.length;) {
     const byte = pattern[at++];
     if (byte === STAR) {
       while (pattern[at] === STAR) at++;

@@ -118,7 +118,7 @@ export class BatchReader {
 
   /** The batches with messages from `start` up to `end`, which must all be intact. */
   *between(path: string, start: number, end: number): Generator<{ records: Buffer; messages: Buffer }> {
-    for (let at = start; at < end; ) {
+    for (let at = start; at < end;) {
       const batch = this.read(at, true);
       if (batch?.messages === undefined) throw new DamageError(path, at, 'a batch fails its checksum');
       if (batch.messages.length > 0) yield { records: batch.records, messages: batch.messages };
@@ -141,7 +141,7 @@ export class BatchReader {
 
   /** The offset of the first intact header from `start` on that is wanted, or else the size of the file. */
   protected findHeader(start: number, isWanted: (header: Buffer) => boolean): number {
-    for (let from = start; from < this.sizeBytes; ) {
+    for (let from = start; from < this.sizeBytes;) {
       const found = this.bytesAt(from, SEARCH_BYTES + MARKER.length).indexOf(MARKER);
       if (found < 0) {
         from += SEARCH_BYTES;

@@ -77,7 +77,7 @@ function packRuns(runs: Runs): Uint8Array {
 function unpackRuns(bytes: Uint8Array): Runs {
   const runs = new Runs();
   const input = new Varints(bytes);
-  for (let end = 0; input.sizeBytes > 0; ) {
+  for (let end = 0; input.sizeBytes > 0;) {
     const seq = end + input.shift();
     end = seq + input.shift();
     runs.push(seq, end - seq);
@@ -104,7 +104,7 @@ function packReturns(returns: ReturnCounts, runs: Runs): Uint8Array {
 
 function unpackReturns(bytes: Uint8Array, returns: ReturnCounts): void {
   const input = new Varints(bytes);
-  for (let seq = 0; input.sizeBytes > 0; ) {
+  for (let seq = 0; input.sizeBytes > 0;) {
     seq += input.shift();
     returns.set(seq, input.shift());
   }

@@ -59,7 +59,7 @@ class LocalFile implements DiskFile {
   }
 
   write(pieces: Uint8Array[], position: number): void {
-    for (let rest = pieces, at = position; rest.length > 0; ) {
+    for (let rest = pieces, at = position; rest.length > 0;) {
       const count = fs.writevSync(this.fd, rest, at);
       rest = piecesAfter(rest, count);
       at += count;
@@ -67,7 +67,7 @@ class LocalFile implements DiskFile {
   }
 
   async writeInBackground(pieces: Uint8Array[], position: number): Promise<void> {
-    for (let rest = pieces, at = position; rest.length > 0; ) {
+    for (let rest = pieces, at = position; rest.length > 0;) {
       const { bytesWritten } = await writev(this.fd, rest, at);
       rest = piecesAfter(rest, bytesWritten);
       at += bytesWritten;

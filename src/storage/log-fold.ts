@@ -31,7 +31,7 @@ function subtract(runs: Runs, starts: Float64Array, ends: Float64Array): Runs {
   let index = 0;
   runs.forEach((first, count) => {
     const end = first + count;
-    for (let seq = first; seq < end; ) {
+    for (let seq = first; seq < end;) {
       while (index < starts.length && ends[index] <= seq) index++;
       const gapEnd = index < starts.length ? Math.min(end, starts[index]) : end;
       if (gapEnd > seq) rest.push(seq, gapEnd - seq);

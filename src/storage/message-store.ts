@@ -99,7 +99,7 @@ export class MessageStore {
   /** One queue is done with these messages. `queueId` is NOT_LOGGED if the log need not know. */
   settle(queueId: number, seq: number, count: number): void {
     let isLogged = false;
-    for (let next = seq; next < seq + count; ) {
+    for (let next = seq; next < seq + count;) {
       const page = this.pageOf(next);
       const end = Math.min(seq + count, page.endSeq);
       isLogged ||= page.logged !== undefined;

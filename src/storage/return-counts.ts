@@ -8,7 +8,7 @@ const placeOf = (seqOrEntry: number): number => seqOrEntry & (BLOCK_SIZE - 1);
 function search(entries: number[], place: number): number {
   if (placeOf(entries[entries.length - 1]) < place) return entries.length;
   let low = 0;
-  for (let high = entries.length; low < high; ) {
+  for (let high = entries.length; low < high;) {
     const middle = (low + high) >>> 1;
     if (placeOf(entries[middle]) < place) low = middle + 1;
     else high = middle;

@@ -42,7 +42,7 @@ test.each([
     const [first, second] = await declareQueues(publisher, 2, exchange);
     const random = seededRandom(workers);
     const expected: string[] = [];
-    for (let sentBytes = 0; sentBytes < 48 * MIB; ) {
+    for (let sentBytes = 0; sentBytes < 48 * MIB;) {
       const n = expected.length;
       const body = noise(n, random(n % 2000 === 0 ? 3 * MIB : n % 50 === 0 ? 300 * KIB : 2 * KIB));
       publisher.publish(exchange, '', body, { persistent: isPersistent(n) });

@@ -60,7 +60,7 @@ test.each(WORKER_COUNTS)(
     stalled.client.stopReading();
     const random = seededRandom(workers);
     const expected: string[] = [];
-    for (let sentBytes = 0; sentBytes < (24 + 16 * workers) * KIB * KIB; ) {
+    for (let sentBytes = 0; sentBytes < (24 + 16 * workers) * KIB * KIB;) {
       const bodies = range(20).map((n) =>
         noise(sentBytes + n, random([KIB, 16 * KIB, 64 * KIB, 400 * KIB][random(4)])),
       );

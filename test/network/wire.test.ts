@@ -115,7 +115,7 @@ test('the reader finds the same frames however the stream is split', () => {
       frame: (type, payload) => found.push({ type, payload: Uint8Array.from(payload) }) % 3 !== 0,
       oversized: () => expect.unreachable(),
     });
-    for (let at = 0; at < stream.length; ) at += reader.read(stream.subarray(at, at + cuts.next().value));
+    for (let at = 0; at < stream.length;) at += reader.read(stream.subarray(at, at + cuts.next().value));
     expect(found).toEqual(sent);
   });
   fc.assert(property, { seed: 1, numRuns: 300 });

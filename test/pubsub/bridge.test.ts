@@ -166,7 +166,7 @@ test.each(WORKER_COUNTS)(
             range(count).map(() => padded(sentCount++)),
           ),
         );
-      for (refill(200); await publisher.nextFrame(); ) {
+      for (refill(200); await publisher.nextFrame();) {
         if (++answeredCount % 50 === 0) refill(50);
         if (answeredCount === 300) exitCode = broker[end]();
       }

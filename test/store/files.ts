@@ -62,7 +62,7 @@ function readPage(file, page) {
   const found = new Map<number, Omit<Stored, 'queue'>>();
   reading(localDisk, file.path, (opened) => {
     const reader = new BatchReader(opened, file.salt);
-    for (let start = page.start; start < page.end; ) {
+    for (let start = page.start; start < page.end;) {
       const batch = reader.read(start, true);
       if (batch === undefined) throw new Error(`${file.path} has no batch at ${start}`);
       const { end, records, messages } = batch;

@@ -47,7 +47,7 @@ export class Redrive {
     const { errand, result } = this;
     const { queue, partition } = errand;
     const { count = Infinity } = this.request;
-    for (let left = queue.readyCount; left > 0 && queue.readyCount > 0 && result.moved < count; ) {
+    for (let left = queue.readyCount; left > 0 && queue.readyCount > 0 && result.moved < count;) {
       const lane = queue.front();
       const seq = lane.first;
       if (result.moved + this.movingCount >= count || !partition.mover.admits(queue, seq)) await errand.pause();

@@ -120,7 +120,7 @@ export interface BundleSink {
 
 export function readBundle(bundle: Buffer, sink: BundleSink): void {
   const region = new Region(bundle);
-  for (let at = 0; at < bundle.length; ) {
+  for (let at = 0; at < bundle.length;) {
     const word = region.view.getInt32(at, true);
     const start = at + WORD_BYTES;
     at = start + (word < 0 ? ~word >> 1 : word);

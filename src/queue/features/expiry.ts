@@ -38,7 +38,7 @@ export class Expiry {
       while (lane?.isEmpty === false && this.expireFirst(lane));
     }
     const { groups } = queue;
-    for (let lane = groups?.oldestParked; lane !== undefined && this.expireFirst(lane); ) lane = groups?.oldestParked;
+    for (let lane = groups?.oldestParked; lane !== undefined && this.expireFirst(lane);) lane = groups?.oldestParked;
   }
 
   /** False if the first message stays for now. The queue is then woken for it. */

@@ -228,7 +228,7 @@ export class Shipper {
     const { partition } = this;
     const outbox = this.outboxTo(broker);
     if (outbox === undefined || !partition.isWorking(held)) return;
-    for (const lane = held.front(); !lane.isEmpty && held.mayWorkOn(lane.first); ) {
+    for (const lane = held.front(); !lane.isEmpty && held.mayWorkOn(lane.first);) {
       const seq = lane.first;
       const offset = partition.store.locate(seq);
       const parcel = copyParcel(partition.arena, partition.store.region, offset, this.boot);

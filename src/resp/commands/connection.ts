@@ -17,7 +17,7 @@ function hello(session: Session, [version, ...options]: string[]): Reply | Promi
   if (protocol !== 2 && protocol !== 3) throw new CommandError('NOPROTO unsupported protocol version');
   let credentials: [string, string] | undefined;
   let { name } = session;
-  for (let at = 0; at < options.length; ) {
+  for (let at = 0; at < options.length;) {
     const option = options[at++];
     if (/^auth$/i.test(option) && at + 1 < options.length) credentials = [options[at++], options[at++]];
     else if (/^setname$/i.test(option) && at < options.length) name = checkLabel('Client names', options[at++]);

@@ -43,7 +43,7 @@ export class Transaction {
 async function runAll(session: Session, calls: Call[]): Promise<void> {
   const mayJoinBurst = (call: Call): boolean => isPlainPublish(call) && session.permits(call);
   session.reply(arrayOpening(calls.length));
-  for (let at = 0; at < calls.length; ) {
+  for (let at = 0; at < calls.length;) {
     const burst: Request[] = [];
     for (; at < calls.length && burst.length < PUBLISHES_PER_BURST && mayJoinBurst(calls[at]); at++)
       burst.push(Request.of([calls[at].command.name, ...calls[at].args]));

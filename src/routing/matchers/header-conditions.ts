@@ -56,7 +56,7 @@ export class HeaderConditions<C extends object> {
     const { value, met } = this;
     const scan = ++this.scanCount;
     let count = 0;
-    for (let at = start; at < end; ) {
+    for (let at = start; at < end;) {
       const typeOffset = nameEnd(bytes, at);
       const header = this.headers.get(bytes, at + 1, typeOffset);
       at = fieldEnd(bytes, typeOffset, end);

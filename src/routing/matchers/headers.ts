@@ -125,7 +125,7 @@ export class HeadersMatcher<B extends Bound> implements Matcher<B> {
   private reportAll(metCount: number, matches: Matches<B>): void {
     const pending = this.pending;
     pending[0] = this.root;
-    for (let count = 1; count > 0; ) {
+    for (let count = 1; count > 0;) {
       const node = pending[--count];
       node.bindings.reportTo(matches);
       // Either the children or the met conditions can be many, so go through the shorter list.

@@ -87,7 +87,7 @@ export class TopicMatcher<B extends Bound> implements Matcher<B> {
     this.beginStep();
     this.reach(this.root);
     if (keyStart < keyEnd) {
-      for (let start = keyStart; start <= keyEnd && this.reachedCount > 0; ) {
+      for (let start = keyStart; start <= keyEnd && this.reachedCount > 0;) {
         let end = start;
         while (end < keyEnd && bytes[end] !== DOT) end++;
         this.advance(bytes, start, end);

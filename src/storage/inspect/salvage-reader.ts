@@ -24,7 +24,7 @@ export class SalvageReader extends BatchReader {
 
   /** Batches numbered below `leastNumber` are what a recycled file held before. */
   *stretches(from: number, to: number, leastNumber: number): Generator<Stretch> {
-    for (let start = from; start < Math.min(to, this.sizeBytes); ) {
+    for (let start = from; start < Math.min(to, this.sizeBytes);) {
       const stretch = this.withHeader(start) ?? this.withoutHeader(start, leastNumber);
       yield stretch;
       start = stretch.end;
