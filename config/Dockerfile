@@ -1,5 +1,5 @@
 # From the top of the repository: docker build -f config/Dockerfile -t leveret .
-ARG NODE_IMAGE=node:22-bookworm-slim
+ARG NODE_IMAGE=node:26-slim
 
 FROM ${NODE_IMAGE} AS build
 WORKDIR /leveret

@@ -21,7 +21,8 @@ export function inspectMachine(): Machine {
 }
 
 /**
- * The whole cores that cgroup v1 or v2 allows this process, at least 1, or Infinity. Node 20 ignores the quota.
+ * The whole cores that cgroup v1 or v2 allows this process, at least 1, or Infinity.
+ * `availableParallelism` misses a v1 quota, and takes the outermost v2 quota where a tighter one lies within it.
  * Every ancestor counts: a parent's quota binds its children, and a container may see its own group as the root.
  */
 export function cpuQuotaCores(root: string): number {

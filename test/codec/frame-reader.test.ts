@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { FrameReader } from '../../src/codec/frame-reader.ts';
 import { Region } from '../../src/shared-memory/region.ts';

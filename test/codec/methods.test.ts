@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { AmqpError, ReplyCode } from '../../src/codec/errors.ts';
 import { textField, textOf } from '../../src/codec/field-table.ts';

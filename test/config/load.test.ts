@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { keys } from '../../src/config/keys.ts';
 import { findDataDir, loadSettings, readSources, settle } from '../../src/config/load.ts';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { connect, openChannel, range, send } from '../support/client.ts';
 import { numbersOf, queueWith, untilTime, useBroker } from './setup.ts';

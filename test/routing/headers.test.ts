@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { arrayField, booleanField, integerField, textField, textOf } from '../../src/codec/field-table.ts';
 import { checkBinding } from '../../src/routing/matchers/index.ts';

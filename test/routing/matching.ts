@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect } from 'vitest';
 import { encodeTable } from '../../src/codec/field-table.ts';
 import { createMatcher } from '../../src/routing/matchers/index.ts';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { Doorbell } from '../../src/shared-memory/doorbell.ts';
 import { createRing, Ring } from '../../src/shared-memory/ring.ts';

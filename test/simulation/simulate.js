@@ -13,7 +13,7 @@ const { values } = parseArgs({
 const [count, firstSeed] = [values.count, values['first-seed']].map(Number);
 if (![count, firstSeed].every(Number.isSafeInteger)) throw new Error('--count and --first-seed take whole numbers');
 
-// Node 20 cannot load TypeScript, so the test runner's loader does. It listens on no port.
+// Node only strips types, and the sources have parameter properties, so the test runner loads them. It opens no port.
 const loader = await createViteServer({ configFile: false, server: { middlewareMode: true, ws: false, watch: null } });
 const { simulate } = await loader.ssrLoadModule(fileURLToPath(new URL('simulation.ts', import.meta.url)));
 await loader.close();

@@ -1,6 +1,6 @@
 import { readFileSync, rmSync, statSync, truncateSync } from 'node:fs';
 import { dirname } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { FolderSurvey } from '../../src/cli/store/folder-survey.ts';
 import { repairFolder } from '../../src/cli/store/repair.ts';
