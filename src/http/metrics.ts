@@ -46,17 +46,15 @@ async function* whole(sources: Sources, isPerObject: boolean): AsyncGenerator<Fa
   if (cluster !== undefined) yield* clusterFamilies(cluster);
 }
 
-/** Answers /metrics, /metrics/per-object and /metrics/detailed in Prometheus's text format. */
-export async function metricsText(sources: Sources, path: string, query: URLSearchParams): Promise<Buffer> {
+/** Answers /metrics, /metrics/per-object and /metrics/detailed in Prometheus's text format, piece by piece. */
+export async function* metricsText(sources: Sources, path: string, query: URLSearchParams): AsyncGenerator<string> {
   const families = path.includes('/detailed') ? detailed(sources, query) : whole(sources, path.includes('/per-object'));
-  const pieces: Buffer[] = [];
   for await (const family of families) {
     const registry = new Registry();
     // The library's own metric classes would hash the labels of every series, only to find that each is new.
     registry.registerMetric({ name: family.name, get: () => family } as unknown as Metric);
     const text = await registry.metrics();
-    pieces.push(Buffer.from(family.isContinued ? text.replace(HELP_AND_TYPE, '') : text));
+    yield family.isContinued ? text.replace(HELP_AND_TYPE, '') : text;
     if (family.isContinued) await nextTurn();
   }
-  return Buffer.concat(pieces);
 }

@@ -115,13 +115,15 @@ test("each queue has its own series on request, in which its name is only a labe
   expect(await text('/metrics/detailed?family=queue_coarse_metrics&vhost=other')).not.toContain('queue="');
 });
 
-test('a family of many queues is introduced once, and has them all', async () => {
+test('a family of many queues is streamed, is introduced once, and has them all', async () => {
   const connection = await connect(broker);
   const channels = await Promise.all(range(50).map(() => connection.createChannel()));
   await Promise.all(
     range(1100).map((number) => channels[number % 50].assertQueue(`many-${number}`, { exclusive: true })),
   );
-  const text = await (await request('/metrics/detailed?family=queue_consumer_count')).text();
+  const response = await request('/metrics/detailed?family=queue_consumer_count');
+  expect(response.headers.get('transfer-encoding')).toBe('chunked');
+  const text = await response.text();
   expect(text.match(/^# TYPE rabbitmq_detailed_queue_consumers gauge$/gm)).toHaveLength(1);
   expect(new Set(text.match(/^rabbitmq_detailed_queue_consumers\{.*"many-\d+"\} 0$/gm)).size).toBe(1100);
 });

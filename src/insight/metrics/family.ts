@@ -3,8 +3,6 @@ export type Labels = Readonly<Record<string, string>>;
 export interface Series {
   readonly value: number;
   readonly labels?: Labels;
-  /** Labels that many series have in one object, which is then escaped once. */
-  readonly sharedLabels?: Labels;
   /** For the parts of a histogram. */
   readonly metricName?: string;
 }

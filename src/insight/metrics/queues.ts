@@ -1,11 +1,8 @@
 import type { QueueEntry } from '../../catalog/entities.ts';
-import { AmqpError } from '../../codec/errors.ts';
 import type { Flow } from '../../shared-memory/counters.ts';
 import type { Figures, Levels } from '../figures.ts';
 import { type Family, family } from './family.ts';
 
-/** A scrape of this many takes about 100 MB. */
-const MAX_SERIES = 1_500_000;
 /** A family comes in pieces, so that their garbage dies young and other requests get their turns. */
 const PIECE_SERIES = 1000;
 
@@ -42,16 +39,11 @@ export const summedQueueFamilies = (sums: Record<Figure, number>): Family[] =>
 /** A series for each queue, one family at a time. With `wanted`, only those families, under their detailed names. */
 export function* queueFamilies(figures: Figures, queues: readonly QueueEntry[], wanted?: string[]): Generator<Family> {
   const metrics = QUEUE_METRICS.filter(([, group]) => wanted?.includes(group) ?? true);
-  if (metrics.length * queues.length > MAX_SERIES) {
-    const advice = 'choose families or vhosts with /metrics/detailed';
-    throw new AmqpError('PRECONDITION_FAILED', `that would be over ${MAX_SERIES} series: ${advice}`);
-  }
-  const labels = queues.map(({ definition }) => ({ vhost: definition.vhost, queue: definition.name }));
   for (const [name, , help, ...parts] of metrics) {
     const shownName = wanted === undefined ? name : name.replace('_', '_detailed_');
     for (let start = 0; start < queues.length; start += PIECE_SERIES) {
-      const values = queues.slice(start, start + PIECE_SERIES).map((queue, index) => ({
-        sharedLabels: labels[start + index],
+      const values = queues.slice(start, start + PIECE_SERIES).map((queue) => ({
+        labels: { vhost: queue.definition.vhost, queue: queue.definition.name },
         value: parts.reduce((sum, figure) => sum + figures.level(queue, figure), 0),
       }));
       yield { ...family(shownName, help, values), isContinued: start > 0 };
