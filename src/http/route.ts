@@ -48,7 +48,7 @@ export interface Route {
   readonly rule: Rule;
   /** Gives a Reply, or a value to be sent as JSON with status 200, or a promise of either. May throw an HttpError or an AmqpError. */
   readonly handle: (call: Call) => unknown;
-  /** True if a small request can have megabytes of messages for an answer. */
+  /** True if a small request can have megabytes for an answer. */
   readonly isBulky?: boolean;
 }
 

@@ -62,7 +62,7 @@ export class Site {
       if (request.method !== 'GET' && request.method !== 'HEAD') throw wrongMethod(['GET']);
       const { metricsText, METRICS_CONTENT_TYPE } = await import('./metrics.ts');
       this.services.catchUp();
-      const body = await metricsText(this.services, request.path, new URLSearchParams(request.query));
+      const body = metricsText(this.services, request.path, new URLSearchParams(request.query));
       return { status: 200, headers: { ...JSON_HEADERS, 'content-type': METRICS_CONTENT_TYPE }, body };
     } catch (error) {
       return this.refusal(request, error);
@@ -83,7 +83,12 @@ export class Site {
     if (!isBulky(route, request)) return this.answer(route, params, caller, request);
     const turns = this.turns.get(caller.user) ?? new Turns(MAX_BULKY_PER_USER);
     this.turns.set(caller.user, turns);
-    return turns.run(caller.name, () => this.answer(route, params, caller, request));
+    const { promise, resolve, reject } = Promise.withResolvers<Response>();
+    // An answer that the client leaves unread takes memory too, so the turn lasts until it has gone.
+    void turns.run(caller.name, () =>
+      Promise.all([request.untilAnswered(), this.answer(route, params, caller, request).then(resolve, reject)]),
+    );
+    return promise;
   }
 
   private async answer(route: Route, params: Call['params'], caller: Caller, request: Request): Promise<Response> {

@@ -3,10 +3,12 @@ import https from 'node:https';
 import { text as readText } from 'node:stream/consumers';
 import { afterAll, expect } from 'vitest';
 import { RABBITMQ_SHA256 } from '../../src/auth/passwords.ts';
+import { chooseBackend, UWS } from '../../src/http/server/choose.ts';
 import { type BrokerOptions, startBroker } from '../support/broker.ts';
 import { uniqueName } from '../support/client.ts';
 
-export const BACKENDS = ['uws', 'node'];
+/** uWebSockets.js is on GitHub only, so it is tested where someone has installed it. */
+export const BACKENDS = chooseBackend('auto').name === UWS ? ['uws', 'node'] : ['node'];
 export const EVERYTHING = { configure: '.*', write: '.*', read: '.*' };
 
 export const basic = (login: string) => `Basic ${Buffer.from(login).toString('base64')}`;

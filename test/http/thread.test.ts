@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { exhaustMemory } from '../overload/alarms.ts';
 import { startBroker } from '../support/broker.ts';
 import { makeAuthority } from '../support/certificates.ts';
 import { drain, openChannel, range, textsOf } from '../support/client.ts';
@@ -30,6 +31,16 @@ describe.each(BACKENDS)('on %s', (backend) => {
     expect(await broker.stop()).toBe(0);
   });
 
+  test('a connection beyond the limit is closed, and its place is free again when another leaves', async () => {
+    const broker = await start(backend, { config: '[http]\nmax_connections = 2' });
+    const [first, second] = [await idleSocket(broker.httpPort), await idleSocket(broker.httpPort)];
+    const ask = () => send(broker.httpUrl, '/', { agent: false });
+    for (const _ of range(3)) await expect(ask()).rejects.toThrow(/ECONNRESET|EPIPE|hang up/);
+    expect([first.closed, second.closed]).toEqual([false, false]);
+    first.destroy();
+    await expect.poll(async () => (await ask()).status).toBe(200);
+  });
+
   test('a persistent publish that was answered survives a kill', async () => {
     const broker = await start(backend);
     const api = apiOf(broker);
@@ -46,7 +57,7 @@ describe.each(BACKENDS)('on %s', (backend) => {
 
 test('a sudden exit with sockets open keeps its exit code, instead of being aborted by uWebSockets.js', async () => {
   const hook = "if ((await import('node:worker_threads')).isMainThread) process.on('SIGUSR2', () => process.exit(7))";
-  const broker = await start('uws', {
+  const broker = await start(BACKENDS[0], {
     env: { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(hook).replaceAll("'", '%27')}` },
   });
   const socket = await idleSocket(broker.httpPort);
@@ -70,6 +81,23 @@ test('a connection that never finishes its headers is closed, by either server',
   const sockets = await Promise.all(brokers.map(({ httpPort }) => idleSocket(httpPort)));
   for (const socket of sockets) socket.write('GET /api/overview HTTP/1.1\r\n');
   await expect.poll(() => sockets.map(({ closed }) => closed), { timeout: 60_000 }).toEqual([true, true]);
+});
+
+test('a publish during an alarm gets a 503 and is not kept, while a get still drains', async () => {
+  const broker = await start('auto', { config: '[memory]\nbudget = "128MiB"\narena = "16MiB"' });
+  const api = apiOf(broker);
+  const publish = (text) => api.call('POST', 'exchanges/%2F/amq.default/publish', letter('q', text));
+  const take = () => api.post('queues/%2F/q/get', { count: 9, ackmode: 'ack_requeue_false', encoding: 'auto' });
+  await api.put('queues/%2F/q');
+  await publish('before');
+  const relieve = await exhaustMemory(broker);
+  const { status, body } = await publish('during');
+  expect([status, body.reason]).toEqual([503, 'low on memory: publishers are blocked']);
+  expect((await api.call('GET', 'health/checks/alarms')).body.alarms).toMatchObject([{ resource: 'memory' }]);
+  expect(await take()).toMatchObject([{ payload: 'before' }]);
+  relieve();
+  await expect.poll(async () => (await publish('after')).status).toBe(200);
+  expect(await take()).toMatchObject([{ payload: 'after' }]);
 });
 
 test('TLS serves both ports, takes a new certificate on reload, and warns of its expiry', async () => {

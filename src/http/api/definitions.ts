@@ -4,7 +4,7 @@ import { RABBITMQ_VERSION } from '../about.ts';
 import { badRequest } from '../errors.ts';
 import { queryFields } from '../fields.ts';
 import { neededVhost, vhostOf } from '../lookup.ts';
-import { type Call, NO_CONTENT, type Reply, type Route, reply, route } from '../route.ts';
+import { bulky, type Call, NO_CONTENT, type Reply, type Route, reply, route } from '../route.ts';
 
 const VERSIONS = { rabbit_version: RABBITMQ_VERSION, rabbitmq_version: RABBITMQ_VERSION };
 
@@ -45,6 +45,6 @@ async function importFile(call: Call): Promise<Reply> {
 }
 
 export const definitionRoutes: Route[] = ['/definitions', '/definitions/:vhost'].flatMap((path) => [
-  route('GET', path, 'administrator', exportFile),
+  bulky(route('GET', path, 'administrator', exportFile)),
   route('POST', path, 'administrator', importFile),
 ]);

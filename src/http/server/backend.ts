@@ -29,6 +29,8 @@ export interface Request {
   remoteAddress(): string;
   /** Until this is called little of the body is held, so a stranger cannot fill the memory. Rejects with an HttpError. */
   readBody(): Promise<Buffer>;
+  /** Resolves once the answer has left the process, or the client has gone. It is called before the answer is given. */
+  untilAnswered(): Promise<void>;
 }
 
 export type ResponseHeaders = Readonly<Record<string, string>>;
@@ -50,7 +52,7 @@ export type Handler = (request: Request) => Promise<Response>;
 export interface ServerOptions {
   readonly host: string;
   readonly port: number;
-  /** uWebSockets.js cannot count its connections, and ignores this. */
+  /** One more is closed at once. */
   readonly maxConnections: number;
   maxBodyBytes(): number;
   /** In a cluster the port is the door's. Node's server is then given to this, to be fed sockets, and does not listen. */

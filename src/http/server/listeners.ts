@@ -1,6 +1,5 @@
 import type { Server as NetServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isLoopback } from '../../auth/logins.ts';
 import { METRICS_MAX_CONNECTIONS } from '../../config/connection-limit.ts';
 import type { Ports, Settings } from '../../config/settings.ts';
 import type { Log } from '../../transport/context.ts';
@@ -60,18 +59,9 @@ export class Listeners {
         return { problem: `http.backend is "uws", but ${UWS} cannot be loaded: ${problem}` };
       this.log('warn', { error: problem }, `${UWS} cannot be loaded, so node:http serves instead`);
     }
-    if (name === UWS && settings.bind !== 'localhost' && !isLoopback(settings.bind)) {
-      const advice = 'set http.backend to "node" if strangers can reach the port';
-      this.log(
-        'warn',
-        {},
-        `${UWS} has no limit on connections, and a flood could leave the broker no files: ${advice}`,
-      );
-    }
     if (!settings.httpTls) this.serverName = name;
     const httpPort = await this.open('http', backend, feed);
     if (typeof httpPort !== 'number') return httpPort;
-    // This port asks for no login, so it gets the server that can limit its connections.
     const metricsPort = await this.open('metrics', nodeBackend, feed);
     return typeof metricsPort !== 'number' ? metricsPort : { httpPort, metricsPort };
   }

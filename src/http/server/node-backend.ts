@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import http from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { pipeline } from 'node:stream/promises';
+import type { AddressInfo, Socket } from 'node:net';
+import { finished, pipeline } from 'node:stream/promises';
 import { endpointsOf } from '../../transport/endpoints.ts';
 import type { TlsOptions } from '../../transport/tls-files.ts';
 import { type Backend, type Handler, isWhole, type Request, type Server, type ServerOptions } from './backend.ts';
@@ -18,6 +18,24 @@ const LIMITS = {
 };
 /** For a client that stops sending its body or reading the answer. */
 const STALL_TIMEOUT_MS = 60_000;
+const MAX_PIPELINED = 64;
+
+const pipelinedCounts = new WeakMap<Socket, number>();
+
+/**
+ * Node hands over every request that a client sends ahead, at once and without limit. This resolves when those before
+ * it are answered, and never if the connection closes first.
+ */
+function turnOf({ socket }: http.IncomingMessage, outgoing: http.ServerResponse): Promise<void> {
+  const count = (step: number) => pipelinedCounts.set(socket, (pipelinedCounts.get(socket) ?? 0) + step).get(socket);
+  if ((count(1) as number) > MAX_PIPELINED) socket.destroy();
+  return new Promise((resolve) => {
+    outgoing.once('socket', () => {
+      count(-1);
+      resolve();
+    });
+  });
+}
 
 function readBody(incoming: http.IncomingMessage, limitBytes: number): Promise<Buffer> {
   const body = new Body(limitBytes, incoming.headers['content-length']);
@@ -30,6 +48,7 @@ function readBody(incoming: http.IncomingMessage, limitBytes: number): Promise<B
 
 async function listen(server: http.Server, options: ServerOptions, handler: Handler): Promise<Server> {
   server.on('request', async (incoming, outgoing) => {
+    if (outgoing.socket === null) await turnOf(incoming, outgoing);
     const { url = '', method = '' } = incoming;
     const mark = url.indexOf('?');
     const response = await handler({
@@ -39,6 +58,7 @@ async function listen(server: http.Server, options: ServerOptions, handler: Hand
       headers: incoming.headers as Request['headers'],
       remoteAddress: () => endpointsOf(incoming.socket).address,
       readBody: () => readBody(incoming, options.maxBodyBytes()),
+      untilAnswered: () => finished(outgoing).catch(() => {}),
     });
     const { status, headers, body = '' } = response;
     if (status === 204 || status === 304) outgoing.writeHead(status, headers).end();

@@ -30,6 +30,8 @@ interface UwsRequest {
 export interface Uws {
   App(): {
     any(pattern: string, handler: (response: UwsResponse, request: UwsRequest) => void): void;
+    /** `change` is 1 for a connection that has opened, and -1 for one that has closed. */
+    filter(handler: (socket: UwsResponse, change: number) => void): void;
     listen(host: string, port: number, options: number, done: (socket: object | false) => void): void;
     close(): void;
   };
@@ -56,6 +58,7 @@ class Exchange {
   private isAborted = false;
   private isPaused = false;
   private wake: (() => void) | undefined;
+  private answered: (() => void) | undefined;
 
   constructor(
     private readonly outgoing: UwsResponse,
@@ -65,6 +68,7 @@ class Exchange {
       this.isAborted = true;
       body.abort();
       this.wake?.();
+      this.answered?.();
     });
     outgoing.onData((chunk, isLast) => {
       // The chunk's memory is taken back on return.
@@ -86,6 +90,10 @@ class Exchange {
     return this.body.read();
   }
 
+  async untilAnswered(): Promise<void> {
+    if (!this.isAborted) await new Promise<void>((resolve) => (this.answered = resolve));
+  }
+
   send({ status, headers, body = '' }: Response, isHead: boolean): void {
     const { outgoing } = this;
     this.body.abort();
@@ -96,9 +104,16 @@ class Exchange {
       for (const name in headers) outgoing.writeHeader(name, headers[name]);
       // Given the length itself, `endWithoutBody` leaves the connection unable to take another request.
       if (isHead && isWhole(body)) outgoing.writeHeader('content-length', `${Buffer.byteLength(body)}`);
-      if (isHead || status === 204 || status === 304) outgoing.endWithoutBody();
-      else if (isWhole(body)) outgoing.end(body);
-      else this.stream(body).catch(() => this.isAborted || outgoing.close());
+      if (isHead || status === 204 || status === 304) {
+        outgoing.endWithoutBody();
+        this.answered?.();
+      }
+      // `end` keeps what the socket does not take, and never says when that has gone.
+      else if (isWhole(body) && this.answered === undefined) outgoing.end(body);
+      else
+        this.stream(isWhole(body) ? [body] : body)
+          .catch(() => this.isAborted || outgoing.close())
+          .then(this.answered);
     });
   }
 
@@ -107,7 +122,7 @@ class Exchange {
     this.isPaused = false;
   }
 
-  private async stream(pieces: AsyncIterable<string | Buffer>): Promise<void> {
+  private async stream(pieces: AsyncIterable<string | Buffer> | (string | Buffer)[]): Promise<void> {
     const { outgoing } = this;
     for await (const piece of pieces) {
       if (this.isAborted) return;
@@ -144,13 +159,20 @@ function serve(outgoing: UwsResponse, incoming: UwsRequest, handler: Handler, ma
     headers,
     remoteAddress: () => exchange.remoteAddress(),
     readBody: () => exchange.readBody(),
+    untilAnswered: () => exchange.untilAnswered(),
   }).then((response) => exchange.send(response, method === 'HEAD'));
 }
 
 export const uwsBackend =
   (uws: Uws): Backend =>
-  async ({ host, port, maxBodyBytes }, handler) => {
+  async ({ host, port, maxConnections, maxBodyBytes }, handler) => {
     const app = uws.App();
+    let connectionCount = 0;
+    // biome-ignore lint/suspicious/useIterableCallbackReturn: this is no array's filter
+    app.filter((socket, change) => {
+      connectionCount += change;
+      if (change > 0 && connectionCount > maxConnections) socket.close();
+    });
     app.any('/*', (outgoing, incoming) => serve(outgoing, incoming, handler, maxBodyBytes()));
     const socket = await new Promise<object | false>((resolve) => app.listen(host, port, EXCLUSIVE_PORT, resolve));
     if (socket === false) throw new Error('uWebSockets.js cannot listen');

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import net from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { range } from '../../support/client.ts';
+import { openChannel, range, send as sendAll } from '../../support/client.ts';
 import { addUser, apiOf, basic, EVERYTHING, letter, send } from '../fixture.ts';
 
 const LOGIN = `Host: localhost\r\nAuthorization: ${basic('guest:guest')}\r\n`;
@@ -81,6 +81,46 @@ export function protocolTests({ backend, broker, api, newVhost }) {
     slow[0].socket.destroy();
     await expect.poll(last.statuses).toEqual([201]);
   });
+
+  test("a user's large answers are made eight at a time, and one that is left unread keeps its place", async () => {
+    const { vhost, url } = await newVhost();
+    const { login } = await addUser(api, 'management', { [vhost]: EVERYTHING });
+    await api.put(`queues/${vhost}/q`);
+    await api.put(`queues/${vhost}/empty`);
+    // As JSON this is 12 MB, which is more than the kernel holds for a client.
+    await sendAll(
+      await openChannel({ url }),
+      'q',
+      range(4).map(() => Buffer.alloc(500_000)),
+    );
+    const ask = (queue) =>
+      `GET /api/queues/${vhost}/${queue}/messages HTTP/1.1\r\nHost: localhost\r\nAuthorization: ${basic(login)}\r\n\r\n`;
+    const [last, ...stalled] = await Promise.all(range(9).map(open));
+    for (const { socket } of stalled) {
+      socket.write(ask('q'));
+      await new Promise((resolve) => socket.once('data', () => resolve(socket.pause())));
+    }
+    last.socket.write(ask('empty'));
+    await api.get(`queues/${vhost}/q/messages?count=1`);
+    expect(last.statuses()).toEqual([]);
+    stalled[0].socket.resume();
+    await expect.poll(last.statuses).toEqual([200]);
+  });
+
+  // uWebSockets.js closes a connection that sends a request ahead.
+  test.runIf(backend === 'node')(
+    'requests sent ahead take effect in order, and a flood of them is cut off',
+    async () => {
+      const { vhost } = await newVhost();
+      const [orderly, flooding] = [await open(), await open()];
+      const request = (method) => `${method} /api/queues/${vhost}/q HTTP/1.1\r\n${LOGIN}\r\n`;
+      orderly.socket.write(['PUT', 'GET', 'DELETE', 'GET'].map(request).join(''));
+      await expect.poll(orderly.statuses).toEqual([201, 200, 204, 404]);
+      flooding.socket.write(request('GET').repeat(200));
+      await expect.poll(() => flooding.socket.closed).toBe(true);
+      expect(flooding.statuses().length).toBeLessThan(200);
+    },
+  );
 
   test('a request that is cut short does nothing, and one whose body is refused does not spoil the next', async () => {
     const { vhost } = await newVhost();
