@@ -25,17 +25,22 @@ const PLUGINS = new Map([
 /** Names what an export has that does not carry over to RabbitMQ and, if it is meant for RabbitMQ, takes that out. */
 export class Portability {
   private readonly found = new GroupedFindings();
+  /** Each needs a new password, so none is folded into a count. */
+  private readonly lockedOut: Finding[] = [];
 
   constructor(private readonly isForRabbitMq: boolean) {}
 
   findings(): { not_portable?: Finding[] } {
-    const list = this.found.list();
+    const list = [...this.lockedOut, ...this.found.list()];
     return list.length > 0 ? { not_portable: list } : {};
   }
 
   password({ name, password }: UserDefinition): PasswordHash | null {
     if (password === null || isPortable(password)) return password;
-    this.found.add(`user '${name}'`, 'RabbitMQ cannot check a scrypt hash: set the password again there');
+    this.lockedOut.push({
+      what: `user '${name}'`,
+      why: 'RabbitMQ cannot check a scrypt hash: set the password again there',
+    });
     return this.isForRabbitMq ? null : password;
   }
 

@@ -107,7 +107,7 @@ test('definitions move to another broker through a private file, and what cannot
   await ok('users add mover', { input: 'secret' });
   await ok('permissions set mover --all');
   const file = join(folder, 'definitions.json');
-  await ok(`definitions export ${file}`);
+  expect(await ok(`definitions export ${file}`)).toMatch(/not portable to RabbitMQ: .*user 'mover'.*scrypt/);
   expect(statSync(file).mode & 0o777).toBe(0o600);
 
   const stream = { name: 'log', vhost: '/', durable: true, arguments: { 'x-queue-type': 'stream' } };

@@ -1,6 +1,7 @@
 import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { DECOY } from '../../src/auth/passwords.ts';
 import { BatchReader, ONLY_BATCH } from '../../src/storage/batch.ts';
 import { localDisk, reading } from '../../src/storage/disk.ts';
 import { apiOf, basic } from '../http/fixture.ts';
@@ -171,4 +172,15 @@ test('20,000 queues and bindings are one write to the catalog, and survive a kil
   await big.restart();
   const file = await exported(big, '/%2F');
   expect([namesOf(file.queues), file.bindings.length]).toEqual([namesOf(queues), 10_000]);
+});
+
+test('an export names every user whose password RabbitMQ could not check, and no other', async () => {
+  const names = ['a', 'b', 'c', 'd', 'e'].map((letter) => `slow-${letter}`);
+  const slow = { password_hash: DECOY.hash, hashing_algorithm: DECOY.algorithm };
+  await load(broker, { users: names.map((name) => ({ name, ...slow })) });
+  for (const query of ['', '?for=rabbitmq']) {
+    const named = (await exported(broker, query)).not_portable.map(({ what }) => what);
+    expect(named).toEqual(expect.arrayContaining(names.map((name) => `user '${name}'`)));
+    expect(named).not.toContain("user 'guest'");
+  }
 });

@@ -7,7 +7,7 @@ import type { Finding, ImportReport } from '../../definitions/report.ts';
 import { define, group, option } from './command.ts';
 import { EXIT } from './exit.ts';
 import { readInput } from './input.ts';
-import { done, warn } from './output.ts';
+import { warn } from './output.ts';
 
 interface ImportOptions {
   dryRun?: boolean;
@@ -41,10 +41,14 @@ export function addDefinitionCommands(program: Command): void {
         'GET',
         withQuery(within('definitions', scope), { for: forRabbitmq ? 'rabbitmq' : undefined }),
       );
-      if (forRabbitmq) for (const line of listed('not portable', JSON.parse(text).not_portable)) warn(line);
-      if (file === '-') return { lines: () => text.trimEnd().split('\n') };
+      const { not_portable } = JSON.parse(text);
+      const caveats = listed('not portable to RabbitMQ', not_portable);
+      if (file === '-') {
+        if (forRabbitmq) for (const line of caveats) warn(line);
+        return { lines: () => text.trimEnd().split('\n') };
+      }
       await writeFile(file, text, { mode: 0o600 });
-      return done(`exported to ${file}`);
+      return { data: { ok: true, not_portable }, lines: () => [...caveats, `exported to ${file}`] };
     },
   });
 
