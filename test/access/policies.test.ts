@@ -1,5 +1,5 @@
 // An editor and a replica that is fed as a worker's is.
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { pack, unpack } from 'msgpackr';
 import { expect, test, vi } from 'vitest';
 import { Catalog } from '../../src/catalog/catalog.ts';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Sender } from 'ws';
 import { ProxyHeaderError, readProxyHeader } from '../../src/codec/proxy-header.ts';

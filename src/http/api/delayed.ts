@@ -1,6 +1,6 @@
 import { Grant } from '../../auth/grant.ts';
 import type { Exchange } from '../../catalog/entities.ts';
-import { notFound } from '../errors.ts';
+import { notAuthorised, notFound } from '../errors.ts';
 import { integerIn, queryFields } from '../fields.ts';
 import { exchangeOf } from '../lookup.ts';
 import { messageJson, pageOptions } from '../message-json.ts';
@@ -30,10 +30,13 @@ async function listDelayed(call: Call): Promise<MessagesJson<DelayedJson>> {
   };
 }
 
-/** Unlike a binding, this takes messages from every consumer, so it needs the right to write too. */
+/** Unlike a binding, this takes messages from every consumer, so it needs the right to write too, with any key. */
 async function cancel(call: Call) {
   const exchange = readableExchange(call);
-  new Grant(call.caller.user, exchange.vhost).check('write', 'exchange', exchange.definition.name);
+  const grant = new Grant(call.caller.user, exchange.vhost);
+  grant.check('write', 'exchange', exchange.definition.name);
+  if (exchange.options.routingType === 'topic' && grant.topics('write', exchange.definition.name) !== undefined)
+    throw notAuthorised(`user '${call.caller.name}' may write only some of this exchange's topics`);
   const { id } = call.params;
   const ids = id === undefined ? 'all' : [integerIn('the id', id, 0, Number.MAX_SAFE_INTEGER)];
   const cancelled = await call.services.insight.cancelDelayed(exchange, ids);

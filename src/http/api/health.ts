@@ -74,6 +74,8 @@ async function checkSpareReplica({ services }: Call): Promise<Reply> {
   return verdict(isCritical && 'without one of the in-sync nodes, publishers would be blocked', {
     in_sync,
     min_in_sync,
+    // rabbitmqadmin cannot read a failure without RabbitMQ's list of endangered quorum queues.
+    queues: [],
   });
 }
 

@@ -1,4 +1,5 @@
 import type { Vhost } from '../../catalog/entities.ts';
+import { badRequest } from '../errors.ts';
 import { Fields } from '../fields.ts';
 import { list, show } from '../listing.ts';
 import { vhostOf } from '../lookup.ts';
@@ -25,6 +26,8 @@ function vhostJson({ insight, settings }: Services, { name, definition, queues }
 /** As in RabbitMQ, whoever makes a vhost gets every permission in it. */
 async function putVhost({ services, caller, params: { vhost: name }, body }: Call) {
   const fields = Fields.parse(body);
+  for (const feature of ['tracing', 'protected_from_deletion'])
+    if (fields.flag(feature)) throw badRequest(`Leveret has no '${feature}' for a vhost`);
   const isNew = !services.catalog.vhosts.has(name);
   await services.edit({
     kind: 'put-vhost',

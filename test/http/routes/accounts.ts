@@ -102,4 +102,10 @@ export function accountTests({ broker, api, newVhost }) {
     await api.put('cluster-name', { name: 'warren' });
     expect((await api.get('overview')).cluster_name).toBe('warren');
   });
+
+  test.each(['tracing', 'protected_from_deletion'])('a vhost that asks for %s is refused by name', async (feature) => {
+    const { status, body } = await api.call('PUT', `vhosts/${feature}`, { [feature]: true });
+    expect([status, body.reason]).toEqual([400, expect.stringContaining(feature)]);
+    expect(await api.status('PUT', `vhosts/${feature}`, { [feature]: false })).toBe(201);
+  });
 }

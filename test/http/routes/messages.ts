@@ -160,4 +160,17 @@ export function messageTests({ broker, api, newVhost }) {
     expect(await api.delete(`${exchange}/delayed`)).toEqual({ cancelled: 2 });
     expect(await api.status('GET', `exchanges/${vhost}/amq.direct/delayed`)).toBe(400);
   });
+
+  test('a user who may write only some topics cannot cancel the delayed messages of others', async () => {
+    const { vhost } = await newVhost();
+    const { name, login } = await addUser(api, 'management', { [vhost]: EVERYTHING });
+    const exchange = `exchanges/${vhost}/later`;
+    await api.put(exchange, { type: 'x-delayed-message', arguments: { 'x-delayed-type': 'topic' } });
+    await api.post(`${exchange}/publish`, letter('theirs', '', { headers: { 'x-delay': 3_600_000 } }));
+    const allow = (write) => api.put(`topic-permissions/${vhost}/${name}`, { exchange: 'later', write, read: '.*' });
+    await allow('^mine$');
+    expect(await apiOf(broker, login).status('DELETE', `${exchange}/delayed`)).toBe(401);
+    await allow('.*');
+    expect(await apiOf(broker, login).delete(`${exchange}/delayed`)).toEqual({ cancelled: 1 });
+  });
 }
