@@ -3,6 +3,7 @@ import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import type { Region } from '../shared-memory/region.ts';
 import { piecesAfter } from '../storage/disk.ts';
+import { Copies } from './copies.ts';
 
 /** Where composed bytes go. The memory may be reused as soon as a call returns. */
 export interface Output {
@@ -94,28 +95,18 @@ export class SocketWriter implements Output {
   /** Copies the pieces that do not lie in `lasting`. */
   queue(pieces: Uint8Array[], lasting: ArrayBufferLike | undefined): void {
     if (!this.socket.writable) return;
-    const chunks = lasting === undefined ? [join(pieces)] : pieces.map((p) => (p.buffer === lasting ? p : join([p])));
+    const copies = new Copies();
+    const chunks = copies.of(pieces, lasting);
     this.pendingWrites++;
+    const written = (): void => {
+      copies.release();
+      if (--this.pendingWrites === 0) this.drained();
+    };
     this.socket.cork();
     chunks.forEach((chunk, index) => {
       this.bytesOut += chunk.length;
-      this.socket.write(chunk, index === chunks.length - 1 ? this.written : undefined);
+      this.socket.write(chunk, index === chunks.length - 1 ? written : undefined);
     });
     this.socket.uncork();
   }
-
-  private readonly written = (): void => {
-    if (--this.pendingWrites === 0) this.drained();
-  };
-}
-
-/** `Buffer.concat` would copy shared memory a byte at a time. */
-function join(pieces: Uint8Array[]): Buffer {
-  const joined = Buffer.allocUnsafe(pieces.reduce((sum, piece) => sum + piece.length, 0));
-  let at = 0;
-  for (const piece of pieces) {
-    joined.fill(piece, at, at + piece.length);
-    at += piece.length;
-  }
-  return joined;
 }
