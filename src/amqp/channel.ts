@@ -13,6 +13,7 @@ import { ChannelScope, type Session } from './session.ts';
 
 const BASIC_ACK = methodId('basic.ack');
 const BASIC_ACK_BYTES = 13;
+const ACK_FRAME_BYTES = BASIC_ACK_BYTES + FRAME_OVERHEAD_BYTES;
 const CHANNEL_CLOSE = methodId('channel.close');
 const CHANNEL_CLOSE_OK = methodId('channel.close-ok');
 /** What keeping a frame for later costs beyond its bytes. */
@@ -21,6 +22,20 @@ const DEFERRED_FRAME_BYTES = 200;
 /** The id of the method in a frame's payload, or 0 if there is none. */
 export const methodIdAt = (region: Region, start: number, end: number): number =>
   end - start >= 4 ? region.view.getInt32(start) : 0;
+
+/** These two read the payload of a `basic.ack`. */
+const ackedTagAt = (view: DataView, start: number): number =>
+  view.getUint32(start + 4) * 2 ** 32 + view.getUint32(start + 8);
+const isMultipleAt = (view: DataView, start: number): boolean => (view.getUint8(start + 12) & 1) === 1;
+
+/** The tag, if a whole frame that acks one delivery of that channel lies at `at`; or else -1. */
+function singleAckAt(view: DataView, at: number, end: number, channel: number): number {
+  const start = at + FRAME_PREFIX_BYTES;
+  const isAck =
+    payloadEndOf(view, at, end, FRAME_METHOD, channel) === start + BASIC_ACK_BYTES &&
+    view.getInt32(start) === BASIC_ACK;
+  return isAck && !isMultipleAt(view, start) ? ackedTagAt(view, start) : -1;
+}
 
 export function closeFields(error: AmqpError, causeId: number): Omit<MethodOf<'channel.close'>, 'name'> {
   return { replyCode: error.code, replyText: error.replyText, classId: causeId >>> 16, methodId: causeId & 0xffff };
@@ -129,6 +144,25 @@ export class Channel {
     return this.released !== undefined;
   }
 
+  /** As `burst`, for single acks of consecutive deliveries, which are settled as one run. */
+  ackBurst(region: Region, start: number, end: number): number {
+    const { methods, number } = this;
+    if (this.task !== undefined || this.released !== undefined || !this.incoming.isIdle) return start;
+    if (methods.transaction !== undefined) return start;
+    const { view } = region;
+    const firstTag = singleAckAt(view, start, end, number);
+    if (firstTag < 0) return start;
+    let count = 1;
+    while (singleAckAt(view, start + count * ACK_FRAME_BYTES, end, number) === firstTag + count) count++;
+    this.causeId = BASIC_ACK;
+    try {
+      methods.consumers.deliveries.settle(firstTag, false, Outcome.ACKED, count);
+    } catch (error) {
+      this.fail(error);
+    }
+    return start + count * ACK_FRAME_BYTES;
+  }
+
   get unackedBytes(): number {
     return this.methods.consumers.deliveries.unacked.sizeBytes;
   }
@@ -159,8 +193,7 @@ export class Channel {
     if (id === BASIC_PUBLISH) this.incoming.method(region, start, end);
     else if (id === BASIC_ACK && end - start === BASIC_ACK_BYTES) {
       const { view } = region;
-      const tag = view.getUint32(start + 4) * 2 ** 32 + view.getUint32(start + 8);
-      this.methods.settle(tag, (view.getUint8(start + 12) & 1) === 1, Outcome.ACKED);
+      this.methods.settle(ackedTagAt(view, start), isMultipleAt(view, start), Outcome.ACKED);
     } else if (id === CHANNEL_CLOSE) this.wait(this.answerClose());
     else {
       const task = this.methods.run(decodeMethod(region.bytes, start, end));

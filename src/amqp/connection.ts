@@ -129,10 +129,14 @@ export class Connection implements Member, FrameSink, ChannelOwner {
     return true;
   }
 
-  burst(number: number, region: Region, start: number, end: number): number {
+  burst(isPublish: boolean, number: number, region: Region, start: number, end: number): number {
     const { gate } = this;
     if (gate === undefined || this.released !== undefined || this.isBackedUp) return start;
-    return this.switchTo(number)?.burst(gate, region, start, end, this.reader.frameMax) ?? start;
+    const channel = this.switchTo(number);
+    if (channel === undefined) return start;
+    return isPublish
+      ? channel.burst(gate, region, start, end, this.reader.frameMax)
+      : channel.ackBurst(region, start, end);
   }
 
   route(type: number, number: number, region: Region, start: number, end: number): void {

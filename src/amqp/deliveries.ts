@@ -39,10 +39,12 @@ export class Deliveries {
     return firstTag;
   }
 
-  settle(tag: number, multiple: boolean, outcome: Outcome): void {
+  /** Without `multiple`, it is for `count` deliveries from that tag on. */
+  settle(tag: number, multiple: boolean, outcome: Outcome, count = 1): void {
     this.outcome = outcome;
     const { size } = this.unacked;
-    this.unacked.take(tag, multiple, this.report);
+    if (multiple) this.unacked.takeThrough(tag, this.report);
+    else this.unacked.take(tag, count, this.report);
     if (outcome === Outcome.ACKED) this.ackedCount += size - this.unacked.size;
     this.worker.switchboard.requestTurn();
     if (this.window !== undefined) this.windowOpened();

@@ -63,18 +63,26 @@ export class Unacked<H> {
     return this.blockOf(tag) >= 0;
   }
 
-  /** Takes out one delivery or, with `multiple`, all up to it, where tag 0 stands for all. */
-  take(tag: number, multiple: boolean, takeRun: TakeRun<H>): void {
-    const isAll = multiple && tag === 0;
-    const last = isAll ? this.end : this.blockOf(tag);
+  /** Takes out all deliveries up to this one, where tag 0 stands for all. */
+  takeThrough(tag: number, takeRun: TakeRun<H>): void {
+    const last = tag === 0 ? this.end : this.blockOf(tag);
     if (last < 0) throw unknownTag(tag);
-    for (let block = multiple ? this.start : last; block < last; block++) this.takeBits(block, -1, takeRun);
-    if (!isAll) {
-      const bit = tag - this.blocks[last * FIELDS + TAG];
-      this.takeBits(last, multiple ? lowBits(bit + 1) : 1 << bit, takeRun);
+    for (let block = this.start; block < last; block++) this.takeBits(block, -1, takeRun);
+    if (tag !== 0) this.takeBits(last, lowBits(tag - this.blocks[last * FIELDS + TAG] + 1), takeRun);
+    this.trim();
+  }
+
+  /** Takes out `count` deliveries with consecutive tags, as that many single acks would. */
+  take(firstTag: number, count: number, takeRun: TakeRun<H>): void {
+    for (let tag = firstTag; tag < firstTag + count;) {
+      const block = this.blockOf(tag);
+      if (block < 0) throw unknownTag(tag);
+      const bit = tag - this.blocks[block * FIELDS + TAG];
+      const step = Math.min(firstTag + count - tag, lowestBit(~(this.blocks[block * FIELDS + BITS] >> bit)));
+      this.takeBits(block, lowBits(step) << bit, takeRun);
+      this.trim();
+      tag += step;
     }
-    if (this.size === 0) this.start = this.end = 0;
-    else while (this.blocks[this.start * FIELDS + BITS] === 0) this.start++;
   }
 
   forEach(visit: (tag: number, holder: H) => void, throughTag = Infinity): void {
@@ -100,6 +108,11 @@ export class Unacked<H> {
   /** Gives up memory that a burst needed. */
   shrink(): void {
     if (this.holders.length > 16 + this.size * 16) this.repack();
+  }
+
+  private trim(): void {
+    if (this.size === 0) this.start = this.end = 0;
+    else while (this.blocks[this.start * FIELDS + BITS] === 0) this.start++;
   }
 
   private continues(tag: number, seq: number, holder: H): boolean {

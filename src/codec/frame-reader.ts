@@ -7,13 +7,14 @@ import { methodId } from './methods.ts';
 export interface FrameSink {
   /** The payload is `region[start..end]`. Returns false to leave this frame, and all after it, for later. */
   frame(type: number, channel: number, region: Region, start: number, end: number): boolean;
-  /** Offered each `basic.publish` first. May take whole frames from there on, and returns how far it got. */
-  burst?(channel: number, region: Region, start: number, end: number): number;
+  /** Offered each `basic.publish` and `basic.ack` first. May take whole frames from there on, and returns how far it got. */
+  burst?(isPublish: boolean, channel: number, region: Region, start: number, end: number): number;
   /** The frames so far are about to be overwritten. */
   detach(): void;
 }
 
 const BASIC_PUBLISH = methodId('basic.publish');
+const BASIC_ACK = methodId('basic.ack');
 
 /** Where the payload ends of the frame at `at`, if it is whole, well formed and of this type and channel; or else -1. */
 export function payloadEndOf(view: DataView, at: number, end: number, type: number, channel: number): number {
@@ -82,8 +83,10 @@ export class FrameReader {
       const payloadEnd = at + FRAME_PREFIX_BYTES + sizeBytes;
       if (payloadEnd >= end) break;
       if (view.getUint8(payloadEnd) !== FRAME_END) throw new AmqpError('FRAME_ERROR', 'a frame lacks its end marker');
-      const isPublish = sizeBytes >= 4 && view.getInt32(at + FRAME_PREFIX_BYTES) === BASIC_PUBLISH;
-      const next = (isPublish && this.sink.burst?.(view.getUint16(at + 1), region, at, end)) || at;
+      const id = sizeBytes >= 4 ? view.getInt32(at + FRAME_PREFIX_BYTES) : 0;
+      const isFrequent = id === BASIC_PUBLISH || id === BASIC_ACK;
+      const next =
+        (isFrequent && this.sink.burst?.(id === BASIC_PUBLISH, view.getUint16(at + 1), region, at, end)) || at;
       if (next > at) {
         at = next;
         continue;
