@@ -12,7 +12,15 @@
  */
 import type { Arena } from '../shared-memory/arena.ts';
 import { copy, LooseRegion, Region } from '../shared-memory/region.ts';
-import { decodeProperties, encodeProperties, type Properties, PropertyView } from './properties.ts';
+import {
+  type Amendment,
+  amendProperties,
+  decodeProperties,
+  encodeProperties,
+  growthOf,
+  type Properties,
+  PropertyView,
+} from './properties.ts';
 
 export const MESSAGE_HEADER_BYTES = 20;
 
@@ -170,6 +178,23 @@ export class MessageParts {
     this.scan();
   }
 
+  /**
+   * As `rewrite`, but far quicker, for parts that have just been opened. The address is another region's whole content.
+   * The result holds until any parts on this thread are next amended.
+   */
+  amend(amendment: Amendment, address?: Region): void {
+    const { head, propertiesStart, propertiesEnd } = this;
+    const addressBytes = address?.bytes.length ?? this.addressEnd - this.addressStart;
+    const mostBytes = addressBytes + propertiesEnd - propertiesStart + growthOf(amendment);
+    const amended = mostBytes <= AMENDED.bytes.length ? AMENDED : Region.ofSize(mostBytes);
+    copy(address ?? head, address === undefined ? this.addressStart : 0, addressBytes, amended, 0);
+    this.propertiesEnd = amendProperties(head, propertiesStart, propertiesEnd, amendment, amended, addressBytes);
+    this.head = amended;
+    this.addressStart = 0;
+    this.addressEnd = this.propertiesStart = addressBytes;
+    this.scan();
+  }
+
   /** Copies an address and encoded properties into memory of the message's own. */
   setHead(address: Uint8Array, properties: Uint8Array): void {
     this.head = new Region(Buffer.concat([address, properties]));
@@ -226,3 +251,4 @@ export class MessageParts {
 }
 
 const NOWHERE = Region.ofSize(0);
+const AMENDED = Region.ofSize(16 * 1024);

@@ -1,7 +1,8 @@
 // The basic class's content properties: 16 flag bits, then the value of each flagged property.
+import { copy, type Region } from '../shared-memory/region.ts';
 import { AmqpError } from './errors.ts';
 import { decodeTable, encodeTable, type FieldTable } from './field-table.ts';
-import { copyBytes, readLength } from './table-scan.ts';
+import { copyBytes, fieldEnd, isNamed, nameEnd, readLength } from './table-scan.ts';
 
 /** Short strings stay bytes, because nothing obliges a publisher to put UTF-8 in them. */
 export interface Properties {
@@ -202,4 +203,69 @@ export function encodeProperties(properties: Properties): Buffer {
     }
   }
   return Buffer.concat([unsigned(flags, FLAGS_BYTES), ...parts]);
+}
+
+/** A change to a message's properties that needs none of them decoded. */
+export interface Amendment {
+  /** Encoded entries, which follow the headers that stay. */
+  readonly added: Region;
+  /** The name of a header that does not stay. */
+  readonly replaced?: Uint8Array;
+  readonly dropsExpiration?: boolean;
+}
+
+/** How much longer than its source `amendProperties` can write. */
+export const growthOf = ({ added }: Amendment): number => TABLE_LENGTH_BYTES + added.bytes.length;
+
+/** Copies properties that have passed `scan` and `checkTable`, with the amendment. Returns where they end. */
+export function amendProperties(
+  from: Region,
+  start: number,
+  end: number,
+  amendment: Amendment,
+  to: Region,
+  toStart: number,
+): number {
+  const { bytes } = from;
+  const own = readFlags(bytes, start, end);
+  const dropped = amendment.dropsExpiration ? EXPIRATION : 0;
+  to.view.setUint16(toStart, (own | HEADERS) & ~dropped);
+  let at = start + FLAGS_BYTES;
+  let written = toStart + FLAGS_BYTES;
+  for (let flags = own | HEADERS; flags !== 0; flags ^= highestFlag(flags)) {
+    const flag = highestFlag(flags);
+    const next = own & flag ? propertyEnd(flag, bytes, at, end) : at;
+    if (flag === HEADERS) written = amendHeaders(from, at + TABLE_LENGTH_BYTES, next, amendment, to, written);
+    else if (flag !== dropped) {
+      copy(from, at, next - at, to, written);
+      written += next - at;
+    }
+    at = next;
+  }
+  return written;
+}
+
+function amendHeaders(
+  from: Region,
+  start: number,
+  end: number,
+  { added, replaced }: Amendment,
+  to: Region,
+  toStart: number,
+): number {
+  const { bytes } = from;
+  let written = toStart + TABLE_LENGTH_BYTES;
+  for (let at = start; at < end;) {
+    const typeAt = nameEnd(bytes, at);
+    const next = replaced === undefined ? end : fieldEnd(bytes, typeAt, end);
+    if (replaced === undefined || !isNamed(bytes, at, replaced)) {
+      copy(from, at, next - at, to, written);
+      written += next - at;
+    }
+    at = next;
+  }
+  copy(added, 0, added.bytes.length, to, written);
+  written += added.bytes.length;
+  to.view.setUint32(toStart, written - toStart - TABLE_LENGTH_BYTES);
+  return written;
 }

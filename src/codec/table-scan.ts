@@ -67,16 +67,19 @@ export function nameEnd(bytes: Buffer, entryOffset: number): number {
   return entryOffset + 1 + bytes[entryOffset];
 }
 
+export function isNamed(bytes: Buffer, entryOffset: number, name: Uint8Array): boolean {
+  if (bytes[entryOffset] !== name.length) return false;
+  let same = 0;
+  while (same < name.length && bytes[entryOffset + 1 + same] === name[same]) same++;
+  return same === name.length;
+}
+
 /** The offset of the type letter of the first entry called `name`, or -1. */
 export function findField(bytes: Buffer, start: number, end: number, name: Uint8Array): number {
   for (let at = start; at < end;) {
     const typeOffset = nameEnd(bytes, at);
     const next = fieldEnd(bytes, typeOffset, end);
-    if (bytes[at] === name.length) {
-      let same = 0;
-      while (same < name.length && bytes[at + 1 + same] === name[same]) same++;
-      if (same === name.length) return typeOffset;
-    }
+    if (isNamed(bytes, at, name)) return typeOffset;
     at = next;
   }
   return -1;

@@ -11,7 +11,7 @@ import type { Switchboard } from './wire/switchboard.ts';
 
 const RETRY_MS = 1;
 /** What rewriting and routing a message costs beyond its bytes, out of a turn's budget. */
-const MOVE_COST = 16 * 1024;
+const MOVE_COST = 4 * 1024;
 
 /** Takes over the original once its copy has been dealt with. */
 export interface MoveListener {

@@ -1,8 +1,15 @@
 import { createRequire } from 'node:module';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { encodeTable, textField } from '../../src/codec/field-table.ts';
-import { decodeProperties, encodeProperties, PropertyView } from '../../src/codec/properties.ts';
+import {
+  amendProperties,
+  decodeProperties,
+  encodeProperties,
+  growthOf,
+  PropertyView,
+} from '../../src/codec/properties.ts';
+import { Region } from '../../src/shared-memory/region.ts';
 
 // amqplib does not export its codec, so it is loaded from beside the entry point.
 const amqplibDefs = createRequire(createRequire(import.meta.url).resolve('amqplib'))('./lib/defs.js');
@@ -47,8 +54,8 @@ function expectRefused(bytes, end = bytes.length) {
 }
 
 describe('content properties', () => {
-  it('survive a round trip, even when the input is then reused', () => {
-    fc.assert(
+  it('survive a round trip, even when the input is then reused', async () => {
+    await fc.assert(
       fc.property(anyProperties, (properties) => {
         const bytes = padded(properties);
         const decoded = decodeProperties(bytes, 1, bytes.length - 1);
@@ -76,9 +83,9 @@ describe('content properties', () => {
     expect(ours).toEqual(theirs.subarray(FLAGS_OFFSET, -1));
   });
 
-  it('are located by a view that remembers nothing of the previous message', () => {
+  it('are located by a view that remembers nothing of the previous message', async () => {
     const view = new PropertyView();
-    fc.assert(
+    await fc.assert(
       fc.property(anyProperties, (properties) => {
         const bytes = padded(properties);
         view.scan(bytes, 1, bytes.length - 1);
@@ -95,8 +102,8 @@ describe('content properties', () => {
     );
   });
 
-  it('are a frame error when cut at any byte, or a byte too long', () => {
-    for (const properties of fc.sample(anyProperties, 20)) {
+  it('are a frame error when cut at any byte, or a byte too long', async () => {
+    for (const properties of await fc.sample(anyProperties, 20)) {
       const bytes = encodeProperties(properties);
       for (let end = 0; end < bytes.length; end++) {
         expectRefused(bytes, end);
@@ -113,4 +120,21 @@ describe('content properties', () => {
   ])('cannot claim %s', (_, bytes) => {
     expectRefused(Buffer.from(bytes));
   });
+});
+
+it('an amendment gives what decoding, changing and encoding would', async () => {
+  const property = fc.property(anyProperties, fc.nat(2), fc.boolean(), (properties, pick, dropsExpiration) => {
+    const headers = new Map(properties.headers);
+    const name = [...headers.keys()][pick] ?? 'a new header';
+    const added = new Region(encodeTable(new Map([[name, textField('value')]])));
+    const amendment = { added, replaced: headers.delete(name) ? Buffer.from(name) : undefined, dropsExpiration };
+    const from = new Region(encodeProperties(properties));
+    const to = Region.ofSize(from.bytes.length + growthOf(amendment));
+    const end = amendProperties(from, 0, from.bytes.length, amendment, to, 0);
+
+    const expiration = dropsExpiration ? undefined : properties.expiration;
+    const expected = encodeProperties({ ...properties, headers: headers.set(name, textField('value')), expiration });
+    expect(to.bytes.subarray(0, end)).toEqual(expected);
+  });
+  await fc.assert(property);
 });

@@ -1,11 +1,11 @@
-import { textOf } from '../../codec/field-table.ts';
-import { encodeAddress, MAX_AUTOMATIC_DEATHS } from '../../codec/message.ts';
+import { MAX_AUTOMATIC_DEATHS } from '../../codec/message.ts';
 import { Varints } from '../../codec/varint.ts';
-import { copyKeysOf, openKeysOf } from '../../routing/routing-headers.ts';
+import { copyKeysOf } from '../../routing/routing-headers.ts';
 import { InRow, Total } from '../../shared-memory/counters.ts';
 import type { MoveListener } from '../mover.ts';
 import type { Queue } from '../queue.ts';
-import { type DeathReason, recordDeath } from './death-history.ts';
+import type { DeathReason } from './death-history.ts';
+import { Obituaries } from './obituaries.ts';
 
 const REASONS: readonly DeathReason[] = ['rejected', 'expired', 'maxlen', 'delivery_limit'];
 const TOTALS = [Total.deadRejected, Total.deadExpired, Total.deadMaxlen, Total.deadDeliveryLimit];
@@ -20,20 +20,21 @@ export class DeadLetters implements MoveListener {
   private count = 0;
   private reason: DeathReason = 'rejected';
   private readonly later = new Varints();
-  private exchange = Buffer.alloc(0);
-  private routingKey: Buffer | undefined;
 
   /** Those that wait go to the latest exchange that the queue has had. */
   static of(queue: Queue): DeadLetters | undefined {
     const { deadLetterExchange: exchange, deadLetterRoutingKey: key } = queue.options;
     if (exchange === undefined) return queue.deadLetters;
-    const deadLetters = queue.deadLetters ?? new DeadLetters(queue);
-    deadLetters.exchange = Buffer.from(exchange);
-    deadLetters.routingKey = key === undefined ? undefined : Buffer.from(key);
+    const obituaries = new Obituaries(queue.entry.definition.name, exchange, key);
+    const deadLetters = queue.deadLetters ?? new DeadLetters(queue, obituaries);
+    deadLetters.obituaries = obituaries;
     return deadLetters;
   }
 
-  private constructor(private readonly queue: Queue) {}
+  private constructor(
+    private readonly queue: Queue,
+    private obituaries: Obituaries,
+  ) {}
 
   get isWanted(): boolean {
     return this.queue.options.deadLetterExchange !== undefined;
@@ -82,23 +83,13 @@ export class DeadLetters implements MoveListener {
     const { store, mover, clock } = this.queue.host;
     const offset = store.locate(seq);
     const message = mover.parts.open(store.region, offset);
-    const { exchange, routingKey } = message;
-    const { expiration, headers = new Map(), ...properties } = message.decodeProperties();
-    const routingKeys = [routingKey, ...openKeysOf(message)];
-    const queue = this.queue.entry.definition.name;
-    const history = recordDeath(headers, { queue, reason, timeMs: clock.now(), exchange, routingKeys, expiration });
-    if (this.routingKey !== undefined) {
-      headers.delete('CC');
-      message.blindKeys = undefined;
-    }
-    message.rewrite({ ...properties, headers }, encodeAddress(this.exchange, this.routingKey ?? routingKey));
-
     // A cycle is a return to a queue with no client's hand in between. The broker counts those deaths outside the
     // headers, so a history that a client sent cannot make one.
-    message.automaticDeaths = reason === 'rejected' ? 0 : Math.min(message.automaticDeaths + 1, MAX_AUTOMATIC_DEATHS);
+    const deathCount = reason === 'rejected' ? 0 : Math.min(message.automaticDeaths + 1, MAX_AUTOMATIC_DEATHS);
+    const history = this.obituaries.write(message, reason, clock.now());
+    message.automaticDeaths = deathCount;
     // Once the count has run out, the whole history must do.
-    const ownDeaths = message.automaticDeaths < MAX_AUTOMATIC_DEATHS ? message.automaticDeaths : history.length;
-    const visited = history.slice(0, ownDeaths).map((entry) => textOf(entry.get('queue')));
+    const visited = deathCount < MAX_AUTOMATIC_DEATHS ? history.slice(0, deathCount) : history;
     const route = mover.route(
       this.queue,
       copyKeysOf(message),

@@ -23,6 +23,13 @@ export interface Death {
 
 const MAX_NAME_BYTES = 255;
 const KEPT_FIELDS = ['time', 'exchange', 'routing-keys'];
+const SUMMARISED_FIELDS = ['reason', 'queue', 'exchange'];
+
+/** All that `recordDeath` reads or writes. */
+export const DEATH_HEADERS = [
+  'x-death',
+  ...SUMMARISED_FIELDS.flatMap((name) => [`x-first-death-${name}`, `x-last-death-${name}`]),
+];
 
 const bytesField = (value: Uint8Array): FieldValue => ({ type: 'S', value });
 
@@ -65,7 +72,7 @@ export function recordDeath(headers: FieldTable, death: Death): FieldTable[] {
   ]);
   if (death.expiration !== undefined) newest.set('original-expiration', bytesField(death.expiration));
 
-  for (const name of ['reason', 'queue', 'exchange']) {
+  for (const name of SUMMARISED_FIELDS) {
     const value = newest.get(name) as FieldValue;
     if (!headers.has(`x-first-death-${name}`)) headers.set(`x-first-death-${name}`, value);
     headers.set(`x-last-death-${name}`, value);

@@ -1,7 +1,8 @@
-import { integerField } from '../../codec/field-table.ts';
+import { HeaderSetter } from '../../codec/header-setter.ts';
 import { arrivalOf, encodeAddress } from '../../codec/message.ts';
 import { copyKeysOf, DELAY_HEADER, delayOf } from '../../routing/routing-headers.ts';
 import { InRow } from '../../shared-memory/counters.ts';
+import { Region } from '../../shared-memory/region.ts';
 import { PairHeap } from '../pair-heap.ts';
 import type { Queue } from '../queue.ts';
 
@@ -12,6 +13,8 @@ import type { Queue } from '../queue.ts';
 const MAX_BATCH_BY_TIME = 4096;
 const MAX_BATCH = 32 * 1024;
 
+const delayHeader = new HeaderSetter(DELAY_HEADER);
+
 /**
  * The hidden queue of an `x-delayed-message` exchange. Its messages are stored as any queue's are, and only their due
  * times and numbers are in memory, under one timer.
@@ -20,8 +23,11 @@ export class Delay {
   private readonly due = new PairHeap();
   /** Messages whose time has come, the next one last. */
   private readonly batch: number[] = [];
+  private readonly exchange: Buffer;
 
-  constructor(private readonly queue: Queue) {}
+  constructor(private readonly queue: Queue) {
+    this.exchange = Buffer.from(queue.entry.definition.name);
+  }
 
   forward(): void {
     if (!this.sortArrivals()) return;
@@ -88,13 +94,12 @@ export class Delay {
     const { store, mover } = this.queue.host;
     const offset = store.locate(seq);
     const message = mover.parts.open(store.region, offset);
-    const properties = message.decodeProperties();
-    properties.headers?.set(DELAY_HEADER, integerField(-delayOf(message)));
-    const { address } = message;
+    const served = delayHeader.to(-delayOf(message));
     // It may have come through other exchanges. It goes on from this one, but keeps the address that it was sent to.
-    message.rewrite(properties, encodeAddress(Buffer.from(this.queue.entry.definition.name), message.routingKey));
+    const isOwn = this.exchange.compare(message.head.bytes, message.addressStart + 1, message.keyStart - 1) === 0;
+    message.amend(served, isOwn ? undefined : new Region(encodeAddress(this.exchange, message.routingKey)));
     const route = mover.route(this.queue, copyKeysOf(message));
-    if (Buffer.compare(address, message.address) !== 0) message.rewrite(properties, address);
+    if (!isOwn) message.open(store.region, offset).amend(served);
     message.automaticDeaths = 0;
     mover.move(this.queue, seq, route);
   }

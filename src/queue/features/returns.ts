@@ -1,4 +1,5 @@
-import { integerField, integerOf } from '../../codec/field-table.ts';
+import { integerOf } from '../../codec/field-table.ts';
+import { HeaderSetter } from '../../codec/header-setter.ts';
 import { arrivalOf, MessageParts, mayBeRepeat } from '../../codec/message.ts';
 import { headerOf } from '../../routing/routing-headers.ts';
 import { InRow } from '../../shared-memory/counters.ts';
@@ -7,11 +8,12 @@ import { PairHeap } from '../pair-heap.ts';
 import type { Queue } from '../queue.ts';
 
 /** What putting a count into a message costs, out of a turn's budget. */
-const REWRITE_COST = 4096;
+const REWRITE_COST = 1024;
 const COUNT_HEADER = 'x-delivery-count';
 const COUNT_HEADER_BYTES = Buffer.from(COUNT_HEADER);
 /** A publisher may have put any number in the header. */
 const MAX_INHERITED_COUNT = 1_000_000;
+const countHeader = new HeaderSetter(COUNT_HEADER);
 const parts = new MessageParts();
 
 /** Counts how often each message has come back, for `x-delivery-count`, `x-delivery-limit` and `x-retry-delay`. */
@@ -108,8 +110,7 @@ export class Returns {
     const count = this.showsCount ? this.counts.get(seq) : 0;
     if (count === 0) return offset;
     const { store, arena } = this.queue.host;
-    const { headers = new Map(), ...properties } = parts.open(store.region, offset).decodeProperties();
-    parts.rewrite({ ...properties, headers: headers.set(COUNT_HEADER, integerField(count)) });
+    parts.open(store.region, offset).amend(countHeader.to(count));
     const copy = parts.store(arena, arrivalOf(store.region, offset));
     parts.close();
     this.queue.host.budget -= REWRITE_COST;
