@@ -92,7 +92,7 @@ export class Publishing implements PublishListener {
     this.confirm(tag - this.tagBase, true);
   }
 
-  returned(verdict: Verdict, region: Region, offset: number): void {
+  returned(verdict: Verdict, region: Region, offset: number, _tag: number): void {
     const { number, session } = this.scope;
     const replyText = verdict === Verdict.NO_QUEUE ? 'NO_ROUTE' : 'NO_CONSUMERS';
     const fields = { replyCode: ReplyCode[replyText], replyText, ...addressOf(region, offset) };

@@ -35,7 +35,7 @@ export interface PublishListener {
   /** Every publish up to `tag` is done with. Those in `refused`, which is ascending, were rejected by a queue. */
   confirmed(tag: number, refused: readonly number[]): void;
   /** No queue took a mandatory message, or no consumer an immediate one. It comes before the message's confirm. */
-  returned(verdict: Verdict, region: Region, offset: number): void;
+  returned(verdict: Verdict, region: Region, offset: number, tag: number): void;
 }
 
 /** The publisher's dealings with one partition. */
@@ -96,7 +96,7 @@ export class Publisher implements VerdictListener {
       this.openCost += MESSAGE_COST;
       this.credit.used += MESSAGE_COST;
       if (flags === 0) this.droppedCount++;
-      else this.giveBack(flags & MANDATORY ? Verdict.NO_QUEUE : Verdict.NO_CONSUMER, region, offset);
+      else this.giveBack(flags & MANDATORY ? Verdict.NO_QUEUE : Verdict.NO_CONSUMER, region, offset, this.tag);
       return;
     }
     const ticket = ticketOf(this.tag, legs.length, flags);
@@ -158,12 +158,12 @@ export class Publisher implements VerdictListener {
     const earlier = this.misses.get(tag);
     const miss = { count: (earlier?.count ?? 0) + 1, verdict: Math.max(verdict, earlier?.verdict ?? 0) as Verdict };
     if (miss.count < legCountOf(ticket)) this.misses.set(tag, miss);
-    else this.giveBack(miss.verdict, region, offset);
+    else this.giveBack(miss.verdict, region, offset, tag);
   }
 
-  private giveBack(verdict: Verdict, region: Region, offset: number): void {
+  private giveBack(verdict: Verdict, region: Region, offset: number, tag: number): void {
     this.returnedCount++;
-    this.listener.returned(verdict, region, offset);
+    this.listener.returned(verdict, region, offset, tag);
   }
 
   private addLine(partition: number): Line {
