@@ -10,8 +10,8 @@ FROM ${NODE_IMAGE}
 COPY --from=build /leveret/package.json /leveret/LICENSE /usr/local/lib/leveret/
 COPY --from=build /leveret/node_modules /usr/local/lib/leveret/node_modules
 COPY --from=build /leveret/dist /usr/local/lib/leveret/dist
-RUN chmod +x /usr/local/lib/leveret/dist/src/cli/leveret.cjs \
-  && ln -s /usr/local/lib/leveret/dist/src/cli/leveret.cjs /usr/local/bin/leveret \
+RUN chmod +x /usr/local/lib/leveret/dist/src/cli/leveret.js \
+  && ln -s /usr/local/lib/leveret/dist/src/cli/leveret.js /usr/local/bin/leveret \
   && install -d -o node -g node -m 0700 /var/lib/leveret
 
 # guest logs in from inside the container only: set LEVERET_AUTH_DEFAULT_USER and LEVERET_AUTH_DEFAULT_PASSWORD.

@@ -7,7 +7,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 
-const CLI = join(import.meta.dirname, '../dist/src/cli/leveret.cjs');
+const CLI = join(import.meta.dirname, '../dist/src/cli/leveret.js');
 const folder = resolve(process.argv[2]);
 const hasEtcd = existsSync(join(folder, 'etcd.yaml'));
 const env = { [hasEtcd ? 'LEVERET_CLUSTER_SECRET' : 'LEVERET_NETWORK_SECRET']: randomUUID(), ...process.env };

@@ -1,5 +1,6 @@
 /** The HTTP thread's end of a cluster node's door, which owns the ports and hands their sockets over. */
 import type { Server, Socket } from 'node:net';
+import type { MessagePort } from 'node:worker_threads';
 import type { Settings } from '../config/settings.ts';
 import { systemClock } from '../queue/clock.ts';
 import { Arrival } from '../transport/arrival.ts';
@@ -10,10 +11,10 @@ import { receiveSockets } from './socket-handoff.ts';
 export type FeedServer = (listener: 'http' | 'metrics', server: Server) => void;
 
 /** The result is called with each server, in place of having it listen. */
-export async function receiveHttpSockets(handoffPath: string, settings: Settings, log: Log): Promise<FeedServer> {
+export function receiveHttpSockets(socketPort: MessagePort, settings: Settings, log: Log): FeedServer {
   const context = { settings, log, clock: systemClock };
   const ports = new Map<string, { server: Server; sockets: Set<Socket> }>();
-  await receiveSockets(handoffPath, settings.workers, (open, label) => {
+  receiveSockets(socketPort, (open, label) => {
     const { listener, isProxied } = entranceOf(label);
     const arrival = new Arrival(
       (onread) => open(onread).setNoDelay(true),

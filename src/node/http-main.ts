@@ -18,9 +18,9 @@ const listeners = new Listeners(settings, setup.tls, log);
 
 const api: HttpApi = {
   async listen() {
-    if (setup.handoffPath === undefined) return listeners.listen();
+    if (setup.socketPort === undefined) return listeners.listen();
     const { receiveHttpSockets } = await import('./door-http.ts');
-    return listeners.listen(await receiveHttpSockets(setup.handoffPath, settings, log));
+    return listeners.listen(receiveHttpSockets(setup.socketPort, settings, log));
   },
   start(start) {
     listeners.serve(

@@ -31,7 +31,7 @@ export class HttpThread {
     private readonly settings: Settings,
     tls: TlsOptions | undefined,
     api: MainCalls,
-    handoffPath?: string,
+    socketPort?: MessagePort,
   ) {
     // uWebSockets.js reads this from the process's environment, of which a thread has only a copy. Its default of
     // 4 KiB is too little for the cookies that other programs on the same host set.
@@ -41,11 +41,11 @@ export class HttpThread {
     this.feedPort = feed.port1;
     this.workerPorts = channels.map(({ port1 }) => port1);
     const workerPorts = channels.map(({ port2 }) => port2);
-    const setup: HttpSetup = { settings, tls, handoffPath, feedPort: feed.port2, workerPorts, closed: this.closed };
+    const setup: HttpSetup = { settings, tls, socketPort, feedPort: feed.port2, workerPorts, closed: this.closed };
     this.thread = new Worker(new URL('./http-main.js', import.meta.url), {
       name: 'http',
       workerData: setup,
-      transferList: [feed.port2, ...workerPorts],
+      transferList: [feed.port2, ...workerPorts, ...(socketPort ? [socketPort] : [])],
       resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MIB },
     });
     this.failed = new Promise((resolve) => {

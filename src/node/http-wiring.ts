@@ -9,7 +9,7 @@ export interface HttpSetup {
   readonly settings: Settings;
   readonly tls: TlsOptions | undefined;
   /** Defined in a cluster, where the door owns the ports and hands their sockets over. */
-  readonly handoffPath: string | undefined;
+  readonly socketPort: MessagePort | undefined;
   readonly feedPort: MessagePort;
   /** Indexed by worker. */
   readonly workerPorts: MessagePort[];

@@ -1,177 +1,69 @@
 /**
- * Moves accepted sockets to worker threads, unread. Node 20 cannot transfer a socket, and where Node can, the socket
- * has no `onread`. So the descriptor travels over a Unix socket opened as an IPC pipe, as it does to a child process.
- * Each hand-off is one byte, which names the listener, with the descriptor attached;
- * a byte that arrives alone stands for a lost socket.
+ * Moves accepted sockets to other threads. A `net.Socket` that Node transfers has no `onread`, and one that has been
+ * read, as the door's are, is refused. So only its TCP handle travels, and the other thread wraps that anew.
  */
-import { once } from 'node:events';
-import { closeSync, openSync } from 'node:fs';
 import net from 'node:net';
-import { devNull } from 'node:os';
-import { join } from 'node:path';
-import { makeSocketFolder, type SocketFolder } from './socket-folder.ts';
+import { MessageChannel, type MessagePort, type Transferable } from 'node:worker_threads';
 
-interface Handle {
-  readonly fd: number;
-  readStop(): number;
-  close(): void;
+type Handle = Transferable & { readonly fd: number; readStop(): number };
+
+interface Handed {
+  /** Names the listener. */
+  readonly label: string;
+  /** Missing if the socket was lost. */
+  readonly handle?: Handle;
 }
 
-interface WriteRequest {
-  oncomplete(status: number): void;
-}
-
-interface IpcPipe extends Handle {
-  /** The handle that came with the latest read. */
-  pendingHandle?: Handle;
-  open(fd: number): number;
-  writeUtf8String(request: WriteRequest, text: string, handle?: Handle): number;
-}
-
-interface Bindings {
-  binding(name: 'pipe_wrap'): { Pipe: new (type: number) => IpcPipe; constants: { IPC: number } };
-  binding(name: 'stream_wrap'): { WriteWrap: new () => WriteRequest };
-}
-
-const { Pipe, constants } = (process as unknown as Bindings).binding('pipe_wrap');
-const { WriteWrap } = (process as unknown as Bindings).binding('stream_wrap');
-
-const handleOf = (socket: net.Socket): Handle | undefined =>
-  (socket as unknown as { _handle: Handle | null })._handle ?? undefined;
+const innerOf = (socket: net.Socket) => socket as unknown as { _handle: Handle | null };
 
 /** For a socket that has been read here and is to be handed on. Pausing it would let Node read ahead. */
-export const stopReading = (socket: net.Socket): void => void handleOf(socket)?.readStop();
+export const stopReading = (socket: net.Socket): void => void innerOf(socket)._handle?.readStop();
 
-const socketOver = (handle: Handle, options: { onread: net.OnReadOpts; manualStart?: boolean }): net.Socket =>
-  new net.Socket({ handle, ...options } as unknown as net.SocketConstructorOpts);
+/** The main thread's end. */
+export class Handoff {
+  /** What each thread passes to `receiveSockets`. */
+  readonly ports: MessagePort[];
+  private readonly channels: MessageChannel[];
 
-const pipePath = (folder: string, workerIndex: number): string => join(folder, String(workerIndex));
-
-/** The main thread's end of one worker's pipe. */
-class Sender {
-  readonly #pipe: IpcPipe = new Pipe(constants.IPC);
-  /** Node cannot accept in IPC mode, so `#pipe` borrows this socket's descriptor, and the socket stays idle. */
-  readonly #accepted: net.Socket;
-
-  constructor(accepted: net.Socket) {
-    this.#accepted = accepted;
-    const status = this.#pipe.open((handleOf(accepted) as Handle).fd);
-    if (status !== 0) throw new Error(`cannot open a hand-off pipe: libuv error ${status}`);
+  constructor(threadCount: number) {
+    this.channels = Array.from({ length: threadCount }, () => new MessageChannel());
+    this.ports = this.channels.map(({ port2 }) => port2);
   }
 
-  send(socket: net.Socket, label: string): void {
-    this.#write(label, handleOf(socket), (status) => {
-      // The worker has a descriptor of its own by now, or never will. Closing ours leaves the connection open.
-      socket.destroy();
-      if (status !== 0) this.#write(label, undefined, () => {});
-    });
+  /** Takes over a socket that is not being read. If that thread has ended, the socket is closed. */
+  send(thread: number, socket: net.Socket, label: string): void {
+    const port = this.channels[thread].port1;
+    if (!transfer(port, socket, label)) port.postMessage({ label } satisfies Handed);
+    socket.destroy();
   }
 
-  /**
-   * Both wrappers close the same descriptor number, and another thread may be given that number in between.
-   * So the second one closes only once a placeholder has taken the number back.
-   */
   close(): void {
-    const { fd } = this.#pipe;
-    this.#pipe.close();
-    const placeholders: number[] = [];
-    do placeholders.push(openSync(devNull, 'r'));
-    while (placeholders[placeholders.length - 1] < fd);
-    for (const placeholder of placeholders) {
-      if (placeholder === fd) this.#accepted.destroy();
-      else closeSync(placeholder);
-    }
-  }
-
-  /** A write without a handle may succeed at once, and then `done` is not called. */
-  #write(label: string, handle: Handle | undefined, done: (status: number) => void): void {
-    const request = new WriteWrap();
-    request.oncomplete = done;
-    const status = this.#pipe.writeUtf8String(request, label, handle);
-    if (status !== 0) done(status);
+    for (const { port1 } of this.channels) port1.close();
   }
 }
 
-export class HandoffServer {
-  /** What the workers pass to `receiveSockets`. */
-  readonly path: string;
-  readonly #folder: SocketFolder = makeSocketFolder();
-  readonly #listeners: net.Server[];
-  readonly #connected: Promise<void>;
-  #senders: (Sender | undefined)[] = [];
-
-  static async open(workerCount: number): Promise<HandoffServer> {
-    const server = new HandoffServer(workerCount);
-    try {
-      await Promise.all(server.#listeners.map((listener) => once(listener, 'listening')));
-      return server;
-    } catch (error) {
-      server.close();
-      throw error;
-    }
-  }
-
-  private constructor(workerCount: number) {
-    this.path = this.#folder.path;
-    this.#listeners = Array.from({ length: workerCount }, (_, workerIndex) =>
-      net.createServer({ pauseOnConnect: true }).listen(pipePath(this.path, workerIndex)),
-    );
-    const arrivals = this.#listeners.map((listener, workerIndex) => this.#admit(listener, workerIndex));
-    this.#connected = Promise.all(arrivals).then(() => this.#folder.remove());
-  }
-
-  /** Resolves once every worker has connected and the folder is gone. */
-  connected(): Promise<void> {
-    return this.#connected;
-  }
-
-  /** Takes over a socket that was accepted with `pauseOnConnect`. Without a pipe to that worker, it is closed. */
-  send(workerIndex: number, socket: net.Socket, label = '.'): void {
-    const sender = this.#senders[workerIndex];
-    if (sender) sender.send(socket, label);
-    else socket.destroy();
-  }
-
-  close(): void {
-    for (const listener of this.#listeners) listener.close();
-    for (const sender of this.#senders) sender?.close();
-    this.#senders = [];
-    this.#folder.remove();
-  }
-
-  #admit(listener: net.Server, workerIndex: number): Promise<void> {
-    return new Promise((resolve) => {
-      listener.once('connection', (accepted) => {
-        listener.close();
-        this.#senders[workerIndex] = new Sender(accepted);
-        resolve();
-      });
-    });
-  }
+/** Fails if the socket has closed, or if no descriptor is left for the copy that Node makes. */
+function transfer(port: MessagePort, socket: net.Socket, label: string): boolean {
+  const inner = innerOf(socket);
+  const handle = inner._handle;
+  if (handle === null || socket.destroyed) return false;
+  port.postMessage({ label, handle } satisfies Handed, [handle]);
+  // Node does not throw: the only sign of success is that it has closed the original.
+  if (handle.fd >= 0) return false;
+  inner._handle = null;
+  return true;
 }
 
 /**
- * Calls `accept` once for each `send` to this worker. It must call `open` once, and then owns the socket.
- * A socket that was lost on the way, as when descriptors run out, only emits `close`.
+ * Calls `accept` once for each `send` to this thread. It must call `open` once, and then owns the socket.
+ * A socket that was lost on the way only emits `close`.
  */
-export async function receiveSockets(
-  path: string,
-  workerIndex: number,
+export function receiveSockets(
+  port: MessagePort,
   accept: (open: (onread: net.OnReadOpts) => net.Socket, label: string) => void,
-): Promise<{ close(): void }> {
-  const pipe = new Pipe(constants.IPC);
-  const buffer = Buffer.alloc(64);
-  // The kernel ends a read at a byte that carries a descriptor, so only the last byte can have one.
-  const callback = (byteCount: number): boolean => {
-    const handle = pipe.pendingHandle;
-    pipe.pendingHandle = undefined;
-    const labels = [...buffer.toString('latin1', 0, byteCount)];
-    const label = handle && labels.pop();
-    for (const lost of labels) accept(() => new net.Socket().destroy(), lost);
-    if (handle) accept((onread) => socketOver(handle, { onread }), label as string);
-    return true;
-  };
-  const channel = socketOver(pipe, { onread: { buffer, callback }, manualStart: true });
-  await once(channel.connect(pipePath(path, workerIndex)), 'connect');
-  return { close: () => void channel.destroy() };
+): void {
+  port.on('message', ({ label, handle }: Handed) => {
+    if (handle === undefined) accept(() => new net.Socket().destroy(), label);
+    else accept((onread) => new net.Socket({ handle, onread } as unknown as net.SocketConstructorOpts), label);
+  });
 }

@@ -18,7 +18,7 @@ import type { Logger } from './logger.ts';
 import { Monitor } from './monitor.ts';
 import { revocable } from './revocable-disk.ts';
 import { Services } from './services.ts';
-import { HandoffServer } from './socket-handoff.ts';
+import { Handoff } from './socket-handoff.ts';
 import { createSharedMemory, openDiskSpace, openMemoryMeter } from './wiring.ts';
 import { Workers } from './workers.ts';
 
@@ -30,8 +30,8 @@ async function prepare(settings: Settings, log: Logger, cleanups: Cleanups, role
   const acceptor = cleanups.add(new Acceptor(shared.loads, settings), (it) => it.close());
   const clientPorts = role?.door.ports ?? (await acceptor.open(log));
   // The door hands over the HTTP thread's sockets too.
-  const pipeCount = settings.workers + (role === undefined ? 0 : 1);
-  const handoff = cleanups.add(await HandoffServer.open(pipeCount), (it) => it.close());
+  const threadCount = settings.workers + (role === undefined ? 0 : 1);
+  const handoff = cleanups.add(new Handoff(threadCount), (it) => it.close());
   const space = openDiskSpace(shared.diskSpace, settings);
   const memory = openMemoryMeter(shared.memoryGauge, settings.workers, settings);
   const monitor = cleanups.add(new Monitor(memory, space, log, role), (it) => it.stop());
@@ -69,7 +69,7 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups, role: 
   );
   const { partitionCount } = authority;
   const services = cleanups.add(new Services(settings, authority, monitor, log), (it) => it.close());
-  const http = new HttpThread(settings, tls, services.apiForHttp(role), role && handoff.path);
+  const http = new HttpThread(settings, tls, services.apiForHttp(role), role && handoff.ports[settings.workers]);
   cleanups.add(http, (it) => it.terminate());
   const setup = {
     ...shared,
@@ -78,9 +78,8 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups, role: 
     partitionCount,
     nextQueueId,
     isInDoubt: role?.isInDoubt ?? false,
-    handoffPath: handoff.path,
   };
-  const workers: Workers = new Workers(setup, http, role?.mirrors, (worker) => services.apiFor(worker));
+  const workers: Workers = new Workers(setup, handoff.ports, http, role?.mirrors, (worker) => services.apiFor(worker));
   cleanups.add(workers, (it) => it.terminate());
 
   await space.persist(() => makePartitionFolders(localDisk, settings.dataDir, partitionCount));
@@ -89,7 +88,6 @@ async function start(settings: Settings, log: Logger, cleanups: Cleanups, role: 
   const ports = { ...httpPorts, ...clientPorts, networkPort: linkPorts.at(-1) };
   // The queues for other brokers are declared once every partition has its files.
   await authority.edit({ kind: 'advertise', put: [], drop: [] });
-  await handoff.connected();
   await workers.all('start');
   await services.loadDefinitions();
   await role?.opened(partitionCount, space);

@@ -87,7 +87,6 @@ export interface CommonSetup extends SharedMemory {
   readonly nextQueueId: number;
   /** See `Leading`. */
   readonly isInDoubt: boolean;
-  readonly handoffPath: string;
 }
 
 export interface WorkerSetup extends CommonSetup {
@@ -98,6 +97,8 @@ export interface WorkerSetup extends CommonSetup {
   /** Indexed by the other worker. */
   readonly links: LinkEnds[];
   readonly feed: { readonly memory: SharedArrayBuffer; readonly port: MessagePort };
+  /** Where the acceptor's sockets come. */
+  readonly socketPort: MessagePort;
   /** Where the HTTP thread's calls come. */
   readonly httpPort: MessagePort;
 }

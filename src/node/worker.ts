@@ -72,7 +72,7 @@ lobby.useTls(setup.tls);
 const api: WorkerApi = {
   async open() {
     await engine.open();
-    await receiveSockets(setup.handoffPath, index, (open, label) => lobby.accept(open, label));
+    receiveSockets(setup.socketPort, (open, label) => lobby.accept(open, label));
     return engine.network?.listen(setup.tls);
   },
   start() {

@@ -1,4 +1,4 @@
-import { MessageChannel, Worker } from 'node:worker_threads';
+import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
 import type { Change } from '../catalog/definitions.ts';
 import { FeedWriter } from '../catalog/feed.ts';
 import { createArena } from '../shared-memory/arena.ts';
@@ -23,6 +23,7 @@ export class Workers {
 
   constructor(
     common: CommonSetup,
+    socketPorts: readonly MessagePort[],
     http: HttpThread,
     mirrors: readonly MirrorSetup[] | undefined,
     apiFor: (worker: number) => MainApi,
@@ -43,9 +44,15 @@ export class Workers {
         arena,
         links: ends,
         feed,
+        socketPort: socketPorts[index],
         httpPort: http.workerPorts[index],
       };
-      const ports = [feed.port, setup.httpPort, ...ends.flatMap((link) => [link.outPort, link.inPort])];
+      const ports = [
+        feed.port,
+        setup.socketPort,
+        setup.httpPort,
+        ...ends.flatMap((link) => [link.outPort, link.inPort]),
+      ];
       if (mirror !== undefined) ports.push(mirror.port);
       return new Worker(new URL('./worker.js', import.meta.url), {
         name: `worker-${index}`,

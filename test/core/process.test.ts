@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { startBroker } from '../support/broker.ts';
 import { declareQueue, drain, openChannel, range, readyCount, send, textsOf } from '../support/client.ts';
@@ -35,6 +36,21 @@ test('SIGTERM does not wait for clients that are silent, stalled or in mid-messa
   expect(await broker.stop()).toBe(0);
   await broker.restart();
   expect(await readyCount(await openChannel(broker), queue)).toBe(20);
+});
+
+test('a broker uses nothing that Node deprecates, and has 16 threads for its disk', async () => {
+  const broker = await ownBroker({ env: { NODE_OPTIONS: '--pending-deprecation' } });
+  const channel = await openChannel(broker);
+  await send(channel, await declareQueue(channel), ['hello'], { persistent: true });
+  const headers = { authorization: `Basic ${btoa('guest:guest')}` };
+  for (const url of [`${broker.httpUrl}/api/overview`, `http://127.0.0.1:${broker.metricsPort}/metrics`]) {
+    expect((await fetch(url, { headers })).status).toBe(200);
+  }
+  const tasks = `/proc/${broker.pid}/task`;
+  const names = readdirSync(tasks).map((task) => readFileSync(`${tasks}/${task}/comm`, 'utf8'));
+  expect(names.filter((name) => name.startsWith('libuv-worker'))).toHaveLength(16);
+  // Node's warnings are not log lines, and so count as errors.
+  expect(await broker.stop()).toBe(0);
 });
 
 /** The lines that a broker printed before it exited with 1. */

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { StartupError } from '../../src/config/startup-error.ts';
 import { lockFolder } from '../../src/node/folder-lock.ts';
 import { built, scratchFolder } from './scratch.ts';
@@ -83,4 +83,12 @@ test('a path that cannot be a folder is a start-up error', async () => {
   const file = join(scratchFolder(), 'file');
   writeFileSync(file, '');
   await expect(lockFolder(file)).rejects.toBeInstanceOf(StartupError);
+});
+
+test('a TMPDIR too long for a socket path does no harm', async () => {
+  const dir = scratchFolder();
+  vi.stubEnv('TMPDIR', join(dir, 'x'.repeat(120)));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  await hold(dir);
+  await expect(lockFolder(dir)).rejects.toThrow(/in use/);
 });

@@ -8,7 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { startReaper } from './reaper.ts';
 
-export const CLI = fileURLToPath(new URL('../../dist/src/cli/leveret.cjs', import.meta.url));
+export const CLI = fileURLToPath(new URL('../../dist/src/cli/leveret.js', import.meta.url));
 
 /** The developer's own settings must not reach a broker under test. */
 export const cleanEnv = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^LEVERET_/.test(name)));

@@ -6,7 +6,7 @@ import { connect as connectTls } from 'node:tls';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { Acceptor } from '../../src/node/acceptor.ts';
 import { Door } from '../../src/node/door.ts';
-import { HandoffServer, receiveSockets } from '../../src/node/socket-handoff.ts';
+import { Handoff, receiveSockets } from '../../src/node/socket-handoff.ts';
 import { systemClock } from '../../src/queue/clock.ts';
 import { readBuffer } from '../../src/transport/connection-set.ts';
 import { endpointsOf } from '../../src/transport/endpoints.ts';
@@ -47,12 +47,11 @@ async function openNode(changes = {}) {
   onTestFinished(() => door.close());
 
   async function lead() {
-    const handoff = await HandoffServer.open(1);
+    const handoff = new Handoff(1);
     const lobby = new Lobby({ settings, clock: systemClock, log: ignore }, { amqp: echoServer }, ignore);
     lobby.useTls(readTlsFiles(settings));
-    const receiver = await receiveSockets(handoff.path, 0, (open, label) => lobby.accept(open, label));
-    await handoff.connected();
-    onTestFinished(() => void [receiver.close(), handoff.close()]);
+    receiveSockets(handoff.ports[0], (open, label) => lobby.accept(open, label));
+    onTestFinished(() => handoff.close());
     const acceptor = new Acceptor(new Int32Array(new SharedArrayBuffer(4)), settings);
     acceptor.start((thread, socket, label) => handoff.send(thread, socket, label));
     await door.serve(acceptor);
