@@ -75,8 +75,8 @@ function verdictOn(input, end = input.length) {
 }
 
 describe('the field table codec', () => {
-  it('keeps every type and value, even when the input is then reused', () => {
-    fc.assert(
+  it('keeps every type and value, even when the input is then reused', async () => {
+    await fc.assert(
       fc.property(tables, (table) => {
         const input = new Uint8Array([1, ...encodeTable(table), 2]);
         const decoded = decodeTable(input, 1, input.length - 1);
@@ -86,8 +86,8 @@ describe('the field table codec', () => {
     );
   });
 
-  it('keeps names that are not UTF-8', () => {
-    fc.assert(
+  it('keeps names that are not UTF-8', async () => {
+    await fc.assert(
       fc.property(fc.uint8Array({ maxLength: 255, size: 'max' }), (name) => {
         const entry = Buffer.from([name.length, ...name, 0x56]);
         expect(encodeTable(decodeTable(entry))).toEqual(entry);
@@ -137,8 +137,8 @@ describe('the field table codec', () => {
     expect(decodeTable(theirs)).toEqual(tableOf({ key: field }));
   });
 
-  it('refuses a table that is cut anywhere but between entries', () => {
-    fc.assert(
+  it('refuses a table that is cut anywhere but between entries', async () => {
+    await fc.assert(
       fc.property(tables, (table) => {
         const entries = [...table];
         const boundaries = entries.map((_, count) => encodeTable(new Map(entries.slice(0, count))).length);
@@ -153,8 +153,8 @@ describe('the field table codec', () => {
     );
   });
 
-  it('checks and decodes a damaged table alike, with no error but FRAME_ERROR', () => {
-    fc.assert(
+  it('checks and decodes a damaged table alike, with no error but FRAME_ERROR', async () => {
+    await fc.assert(
       fc.property(tables, fc.nat(), unsigned(8), (table, position, byte) => {
         const input = encodeTable(tableOf({ outer: tableField(table) }));
         input[position % input.length] = byte;
@@ -180,8 +180,8 @@ describe('the field table codec', () => {
 });
 
 describe('scanning a table in place', () => {
-  it('finds each field, and no other', () => {
-    fc.assert(
+  it('finds each field, and no other', async () => {
+    await fc.assert(
       fc.property(tables, (table) => {
         const input = encodeTable(table);
         const find = (name) => findField(input, 0, input.length, Buffer.from(name));
@@ -220,8 +220,8 @@ describe('comparing fields', () => {
     expect(fields.map(integerOf)).toEqual([undefined, 7, undefined, undefined, undefined]);
   });
 
-  it('identifies a table by its entries, in any order', () => {
-    fc.assert(
+  it('identifies a table by its entries, in any order', async () => {
+    await fc.assert(
       fc.property(tables, (table) => {
         expect(canonicalTable(new Map([...table].reverse()))).toBe(canonicalTable(table));
         expect(canonicalTable(table) === '').toBe(table.size === 0);

@@ -49,7 +49,7 @@ const payload = fc.oneof(
 const anyFrame = fc.tuple(fc.nat(255), fc.nat(0xffff), payload).map((parts) => frame(...parts));
 const chunkBytes = fc.oneof(fc.integer({ min: 1, max: 12 }), fc.integer({ min: 1, max: 9000 }));
 
-test('each frame comes once and in order, however reads, stops and resumes fall', () => {
+test('each frame comes once and in order, however reads, stops and resumes fall', async () => {
   const property = fc.property(
     fc.array(anyFrame, { maxLength: 30, size: 'max' }),
     fc.infiniteStream(fc.tuple(chunkBytes, fc.boolean(), fc.boolean())),
@@ -71,7 +71,7 @@ test('each frame comes once and in order, however reads, stops and resumes fall'
       expect(hex(seen)).toEqual(hex(frames));
     },
   );
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
 test.each([

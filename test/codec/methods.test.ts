@@ -49,9 +49,9 @@ const decode = (payload) => decodeMethod(payload, 0, payload.length);
 const failure = (reply) => expect.objectContaining({ name: 'AmqpError', reply });
 
 describe.each(Object.keys(METHODS))('%s', (name) => {
-  it('is encoded as amqplib encodes it, and decoded back', () => {
+  it('is encoded as amqplib encodes it, and decoded back', async () => {
     expect(amqplibDefs.info(methodId(name)).name.toLowerCase()).toBe(name.replace(/[.-]/g, ''));
-    fc.assert(
+    await fc.assert(
       fc.property(VALUES.short, methodsCalled(name), (channel, method) => {
         const frame = encodeMethodFrame(channel, method);
         expect(frame).toEqual(amqplibFrame(channel, method));
@@ -62,8 +62,8 @@ describe.each(Object.keys(METHODS))('%s', (name) => {
     );
   });
 
-  it('is a frame error when cut at any byte, or a byte too long', () => {
-    for (const method of fc.sample(methodsCalled(name), 2)) {
+  it('is a frame error when cut at any byte, or a byte too long', async () => {
+    for (const method of await fc.sample(methodsCalled(name), 2)) {
       const payload = payloadOf(method);
       for (let end = 0; end < payload.length; end++) {
         expect(() => decodeMethod(payload, 0, end)).toThrow(failure('FRAME_ERROR'));

@@ -250,10 +250,10 @@ describe('mistakes', () => {
     );
   });
 
-  test('any value for any key gives settings or a StartupError', () => {
+  test('any value for any key gives settings or a StartupError', async () => {
     const file = fileOf('');
     const value = fc.oneof(fc.json(), fc.constantFrom('nan', '-inf', '1979-05-27', '{a=1}', '1e400'));
-    fc.assert(
+    await fc.assert(
       fc.property(fc.constantFrom(...keys), value, (key, text) => {
         writeFileSync(file, `${key.path} = ${text}`);
         try {

@@ -9,9 +9,9 @@ function matchesByDefinition([first, ...rest], words) {
   return words.length > 0 && (first === '*' || first === words[0]) && matchesByDefinition(rest, words.slice(1));
 }
 
-test('* is one word and # any number of them', () => {
+test('* is one word and # any number of them', async () => {
   const wordsOf = (...words) => fc.array(fc.constantFrom(...words), { minLength: 1, maxLength: 6 });
-  fc.assert(
+  await fc.assert(
     fc.property(wordsOf('a', 'b', '*', '#'), wordsOf('a', 'b', '#'), (pattern, name) => {
       expect(matchesName(pattern.join('.'), name.join('.'))).toBe(matchesByDefinition(pattern, name));
     }),

@@ -5,7 +5,7 @@ import { range } from '../support/client.ts';
 
 const step = fc.tuple(fc.constantFrom('push', 'take', 'restore'), fc.nat(40), fc.integer({ min: 1, max: 6 }));
 
-test('a lane serves the lowest number first, and knows which messages have been out before', () => {
+test('a lane serves the lowest number first, and knows which messages have been out before', async () => {
   const property = fc.property(fc.array(step, { maxLength: 200, size: 'max' }), (steps) => {
     const lane = new Lane();
     const ready: number[] = [];
@@ -37,5 +37,5 @@ test('a lane serves the lowest number first, and knows which messages have been 
       expect(lane.isEmpty).toBe(ready.length === 0);
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 200 });
+  await fc.assert(property, { seed: 1, numRuns: 200 });
 });

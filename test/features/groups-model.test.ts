@@ -159,7 +159,7 @@ async function play(seed: number, maxPriority: number, hasRetry: boolean) {
     expect(model.faults).toEqual([]);
   }
 
-  for (const step of fc.sample(STEP, { seed, numRuns: 500 })) await run(...step);
+  for (const step of await fc.sample(STEP, { seed, numRuns: 500 })) await run(...step);
   await run('consume');
   while (model.messages.length > 0) await run(model.messages.some(({ holder }) => holder) ? 'ack' : 'rest');
   expect(model.deliveryCount).toBeGreaterThan(150);

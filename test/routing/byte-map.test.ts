@@ -5,10 +5,10 @@ import { ByteMap } from '../../src/routing/byte-map.ts';
 const rangeOf = (key) => [Buffer.from(`<${key}>`, 'latin1'), 1, key.length + 1];
 
 describe('ByteMap', () => {
-  it('behaves as a Map', () => {
+  it('behaves as a Map', async () => {
     const keys = fc.string({ unit: fc.constantFrom('\x00', '\xff'), maxLength: 6 });
     const actions = fc.constantFrom('set', 'set', 'set', 'delete', 'delete', 'delete', 'delete', 'clear');
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(fc.tuple(actions, keys, keys), { maxLength: 100, size: 'max' }), (steps) => {
         const map = new ByteMap();
         const model = new Map();

@@ -40,8 +40,8 @@ function accepts(args, headers = {}) {
 }
 
 describe('a headers exchange', () => {
-  it('agrees with testing every binding as bindings come and go', () => {
-    expectAgreement(
+  it('agrees with testing every binding as bindings come and go', async () => {
+    await expectAgreement(
       'headers',
       fc
         .tuple(tables, fc.constantFrom(undefined, ...MODES))

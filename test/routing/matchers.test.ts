@@ -17,12 +17,12 @@ function footprint(value, seen = new Set()) {
 }
 
 describe('exchange types', () => {
-  it('direct matches the same key only', () => {
-    expectAgreement('direct', bindings, messages, ({ routingKey }, { key }) => routingKey === key);
+  it('direct matches the same key only', async () => {
+    await expectAgreement('direct', bindings, messages, ({ routingKey }, { key }) => routingKey === key);
   });
 
-  it('fanout matches every binding', () => {
-    expectAgreement('fanout', bindings, messages, () => true);
+  it('fanout matches every binding', async () => {
+    await expectAgreement('fanout', bindings, messages, () => true);
   });
 
   it('are known by their exact names', () => {

@@ -33,9 +33,9 @@ export function matchesOf(matcher, key, headers) {
 }
 
 /** Binds and unbinds at random, and after each change compares the matcher with `accepts`. */
-export function expectAgreement(type, bindings, messages, accepts) {
+export async function expectAgreement(type, bindings, messages, accepts) {
   const changes = fc.array(fc.tuple(fc.nat(), fc.boolean(), messages), { maxLength: 120, size: 'max' });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(bindings, { minLength: 1, maxLength: 40, size: 'max' }), changes, (drawn, steps) => {
       const pool = drawn.map((each, index) => ({ ...each, destination: `${index}` }));
       const matcher = matcherWith(type, []);

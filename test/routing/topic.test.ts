@@ -13,8 +13,8 @@ function accepts(pattern, words) {
 }
 
 describe('a topic exchange', () => {
-  it('agrees with a backtracking matcher as bindings come and go', () => {
-    expectAgreement(
+  it('agrees with a backtracking matcher as bindings come and go', async () => {
+    await expectAgreement(
       'topic',
       dotted('a', 'é', '', '*', '#', '#').map((pattern) => binding(pattern)),
       fc.record({ key: dotted('a', 'é', '', '*', '#') }),

@@ -24,7 +24,7 @@ function ringAfter(wordCount: number) {
 
 test.each([0, 2 ** 31 - 40, 2 ** 32 - 40])(
   'a ring is a bounded list that rings when it must, from word %i on',
-  (start) => {
+  async (start) => {
     const steps = fc.array(fc.tuple(fc.boolean(), fc.integer({ min: 1, max: 24 })), { maxLength: 80, size: 'max' });
     const property = fc.property(steps, (moves) => {
       const memory = ringAfter(start);
@@ -50,6 +50,6 @@ test.each([0, 2 ** 31 - 40, 2 ** 32 - 40])(
         expect(reader.readableWords).toBe(written - read);
       }
     });
-    fc.assert(property, { seed: 1, numRuns: 100 });
+    await fc.assert(property, { seed: 1, numRuns: 100 });
   },
 );

@@ -9,7 +9,7 @@ const push = fc.record({
 });
 const take = fc.record({ most: fc.integer({ min: 1, max: 200 }) });
 
-test('Runs holds what a list would, in runs that are as long as they can be', () => {
+test('Runs holds what a list would, in runs that are as long as they can be', async () => {
   const property = fc.property(fc.array(fc.oneof(push, take), { maxLength: 150, size: 'max' }), (steps) => {
     const runs = new Runs();
     const list: number[] = [];
@@ -31,5 +31,5 @@ test('Runs holds what a list would, in runs that are as long as they can be', ()
       expect([runs.size, visited]).toEqual([list.length, firsts.flatMap((first, index) => [first, lasts[index]])]);
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 100 });
+  await fc.assert(property, { seed: 1, numRuns: 100 });
 });

@@ -83,7 +83,7 @@ test('whatever is damaged, a loss is reported, and repair keeps every message of
   timeout: 600_000,
 }, async () => {
   const disk = forgiving(localDisk);
-  for (const { end, wanted } of fc.sample(cases, { seed: SEED, numRuns: Number(process.env.RUNS ?? 60) })) {
+  for (const { end, wanted } of await fc.sample(cases, { seed: SEED, numRuns: Number(process.env.RUNS ?? 60) })) {
     const { dataDir, stored } = sample(end);
     const hits = strike(dataDir, stored, wanted, end === 'killed');
     const isReported = new FolderSurvey(disk, dataDir).damage.length > 0;
@@ -98,7 +98,7 @@ test('whatever is damaged, a loss is reported, and repair keeps every message of
   }
 });
 
-test.for(fc.sample(cases, { seed: SEED + 1, numRuns: 4 }))(
+test.for(await fc.sample(cases, { seed: SEED + 1, numRuns: 4 }))(
   'a broker neither delivers nor skips what is damaged, and has the rest after a repair (%#)',
   async ({ end, wanted }) => {
     const { dataDir, stored } = sample(end);
