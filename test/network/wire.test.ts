@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
 import { FrameReader, HEADER_BYTES, writeHeader } from '../../src/network/link/frames.ts';
 import { makeAuthority } from '../support/certificates.ts';
@@ -100,7 +100,7 @@ test('a frame over the limit closes the wire, which is then made again', async (
   await untilLinked(a, b);
 });
 
-test('the reader finds the same frames however the stream is split', () => {
+test('the reader finds the same frames however the stream is split', async () => {
   const frames = fc.array(fc.record({ type: fc.nat(0xffff), payload: fc.uint8Array({ maxLength: 40 }) }));
   const property = fc.property(frames, fc.infiniteStream(fc.integer({ min: 1, max: 60 })), (sent, cuts) => {
     const stream = Buffer.concat(
@@ -118,5 +118,5 @@ test('the reader finds the same frames however the stream is split', () => {
     for (let at = 0; at < stream.length;) at += reader.read(stream.subarray(at, at + cuts.next().value));
     expect(found).toEqual(sent);
   });
-  fc.assert(property, { seed: 1, numRuns: 300 });
+  await fc.assert(property, { seed: 1, numRuns: 300 });
 });

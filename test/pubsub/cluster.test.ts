@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Cluster } from 'ioredis';
 import { createCluster } from 'redis';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -84,7 +84,7 @@ test('slots are those of Redis', () => {
   for (const [name, slot] of Object.entries(slots)) expect(slotOfName(name), name).toBe(slot);
 });
 
-test('brokers agree on the slots, and one that joins takes slots without moving any between the others', () => {
+test('brokers agree on the slots, and one that joins takes slots without moving any between the others', async () => {
   const mapOf = (self, others) =>
     new SlotMap(
       { name: self },
@@ -98,7 +98,7 @@ test('brokers agree on the slots, and one that joins takes slots without moving 
     expect(after.map((name, i) => (name === joiner ? before[i] : name))).toEqual(before);
     expect(after).toContain(joiner);
   });
-  fc.assert(property, { seed: 1, numRuns: 50 });
+  await fc.assert(property, { seed: 1, numRuns: 50 });
 });
 
 test('a broker on its own is a cluster of one', async () => {

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Glob, PatternError } from '../../src/pubsub/glob.ts';
 
@@ -53,15 +53,15 @@ const listOf = (values, minLength, maxLength) =>
 
 test.each([[['a', 'a', 'b', '*']], [['a', 'b', '*', '*', '?', '[ab]', '[^a]', '\\*']]])(
   'patterns made of %j agree with a backtracking matcher',
-  (alphabet) => {
+  async (alphabet) => {
     const property = fc.property(listOf(alphabet, 0, 9), listOf('aaabb*', 1, 14), (tokens, letters) => {
       expect(matches(tokens.join(''), letters.join(''))).toBe(naiveMatch(tokens, letters.join('')));
     });
-    fc.assert(property);
+    await fc.assert(property);
   },
 );
 
-test.each([[[]], [['?', '[ab]']]])('a long segment with wildcards %j is found among near misses', (wildcards) => {
+test.each([[[]], [['?', '[ab]']]])('a long segment with wildcards %j is found among near misses', async (wildcards) => {
   const property = fc.property(listOf([...'aaaab', ...wildcards], 1, 256), fc.nat(), fc.nat(), (segment, cut, flip) => {
     const letters = segment.map((token) => (wildcards.includes(token) ? 'a' : token));
     const falseStart = letters.slice(0, cut % letters.length);
@@ -70,7 +70,7 @@ test.each([[[]], [['?', '[ab]']]])('a long segment with wildcards %j is found am
     const [tokens, channel] = [['*', ...segment, '*'], [...falseStart, ...letters].join('')];
     expect(matches(tokens.join(''), channel)).toBe(naiveMatch(tokens, channel));
   });
-  fc.assert(property, { numRuns: 500 });
+  await fc.assert(property, { numRuns: 500 });
 });
 
 test.each([

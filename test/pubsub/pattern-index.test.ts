@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { Glob } from '../../src/pubsub/glob.ts';
 import { PatternIndex } from '../../src/pubsub/pattern-index.ts';
@@ -11,7 +11,7 @@ function match(index, channel) {
   return found.sort((a, b) => a.id - b.id);
 }
 
-test('through any adds and removes, the index finds what trying every pattern finds', () => {
+test('through any adds and removes, the index finds what trying every pattern finds', async () => {
   const text = (parts, maxLength) => fc.string({ unit: fc.constantFrom(...parts), maxLength });
   const patterns = fc.array(text(['a', 'b', 'abab', '\0', '\xff', '*', '*', '?', '[ab]'], 5), { minLength: 20 });
   const step = fc.tuple(fc.nat(), fc.constantFrom('add', 'add', 'delete'), text(['a', 'b', 'abab', '\0', '\xff'], 5));
@@ -29,7 +29,7 @@ test('through any adds and removes, the index finds what trying every pattern fi
       expect(index.size).toBe(present.size);
     }
   });
-  fc.assert(property, { seed: 91, numRuns: 150 });
+  await fc.assert(property, { seed: 91, numRuns: 150 });
 });
 
 test.each([

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { HttpRequestError, ProtocolError, RespReader } from '../../src/codec/resp-reader.ts';
 import { Region } from '../../src/shared-memory/region.ts';
@@ -38,8 +38,8 @@ const delivery = fc.record({ cuts: fc.array(fc.nat()), stops: fc.array(fc.nat(12
 const encodeAll = (all) => all.map((words) => encodeCommand(...words)).join('');
 
 describe('however the input is split and the sink stalls', () => {
-  test('every command is read once, whole and in order', () => {
-    fc.assert(
+  test('every command is read once, whole and in order', async () => {
+    await fc.assert(
       fc.property(
         commands,
         delivery,
@@ -56,7 +56,7 @@ describe('however the input is split and the sink stalls', () => {
     expect(read(text, { cuts: range(text.length) })).toEqual(expected);
   });
 
-  test('damaged input gives the same commands and the same protocol error, and no other exception', () => {
+  test('damaged input gives the same commands and the same protocol error, and no other exception', async () => {
     const scrap = fc.constantFrom(...'*$\r\n-019 "\'\\x\0', '\r\n', '*2\r\n', '$1\r\n', '99999999999', '');
     const edits = fc.array(fc.tuple(fc.nat(), fc.nat(3), scrap), { minLength: 1, maxLength: 6 });
     const errors = new Set();
@@ -70,7 +70,7 @@ describe('however the input is split and the sink stalls', () => {
       errors.add(whole.error?.slice(0, 10));
       expect(read(text, how)).toEqual(whole);
     });
-    fc.assert(property, { ...RUNS, numRuns: 5000 });
+    await fc.assert(property, { ...RUNS, numRuns: 5000 });
     expect([...errors]).toEqual(expect.arrayContaining(['invalid mu', 'invalid bu', "expected '", 'unbalanced']));
   });
 });
