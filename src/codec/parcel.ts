@@ -19,12 +19,14 @@ export const MANIFEST_AT = MANIFEST_SIZE_AT + 4;
 /** Some queues on one broker. `isStored` is true if any of them outlives it. */
 export type Address = readonly [broker: string, vhost: string, isStored: boolean, queues: readonly string[]];
 
+/** The lives of both queues, and each message's number in the lender's. */
+export type Loan = readonly [lenderLife: number, borrowerLife: number, seqs: readonly number[]];
+
 /** Says that a section's messages come out of a queue, against an offer of room. */
 export interface Terms {
   readonly from: string;
   readonly session: number;
-  /** For a loan: the lives of both queues, and each message's number in the lender's. */
-  readonly loan?: readonly [lenderLife: number, borrowerLife: number, seqs: readonly number[]];
+  readonly loan?: Loan;
 }
 
 /** The next `count` messages go to each of these addresses, given by their places in the manifest. */

@@ -58,6 +58,20 @@ describe('message groups', () => {
     await steady(() => readyOn(queue, a, b, c), [0, 0, 0]);
   });
 
+  test('a message that ends each consumer that borrows it reaches the delivery limit', async () => {
+    const [queue, dead] = [nameOf('now'), nameOf('now')];
+    const limit = { 'x-delivery-limit': 1, 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': dead };
+    const deaths = await workOn(a, dead);
+    const channel = await declareOn(a, queue, { arguments: { ...args, ...limit } });
+    await send(channel, queue, [0], inGroup('x'));
+    for (const broker of [b, c]) {
+      const worker = await workOn(broker, queue, { prefetch: 1, args: { ...args, ...limit } });
+      await worker.until(1);
+      await worker.leave();
+    }
+    await steady(() => numbersOf(deaths), [0]);
+  });
+
   test('with busy consumers on three brokers, no group is in two hands or out of order', async () => {
     const queue = nameOf('now');
     const groups = range(12).map(() => ({ next: 0, holder: undefined, heldCount: 0 }));
@@ -90,16 +104,18 @@ describe('message groups', () => {
 describe('a single active consumer', () => {
   const args = { 'x-single-active-consumer': true };
 
-  test('is one in the whole network, even when it is full, and another takes over when it leaves', async () => {
-    const queue = nameOf('now');
+  test('is one in the whole network, even when it is full, and another takes over in order', async () => {
+    const queue = nameOf('late');
     const first = await workOn(c, queue, { prefetch: 5, args });
     await settle(a, b, c);
     const second = await workOn(a, queue, { prefetch: 50, args });
     await settle(a, b, c);
     await send(second.channel, queue, range(20));
     await steady(() => countsOf([first, second]), [5, 0]);
+    first.channel.ack(first.messages[1], true);
+    await first.until(7);
     await first.leave();
-    await steady(() => numbersOf(second).toSorted(), range(20).toSorted());
+    await steady(() => numbersOf(second), range(18, 2));
   });
 
   test('gets the groups that were lent to a broker whose consumer now only stands by', async () => {

@@ -107,9 +107,12 @@ describe('no message is stranded', () => {
     await steady(() => readyOn(queue, a, b, c), [10, 0, 0]);
   });
 
-  test('even when the only consumers are on a broker whose own queue never runs empty', async () => {
-    const queue = nameOf('now');
-    const channel = await declareOn(b, queue);
+  test.each([
+    ['no consumer', false],
+    ['one that only stands by', true],
+  ])('on a broker with %s, even when the queue that is consumed never runs empty', async (_, isSingle) => {
+    const [queue, args] = [nameOf('now'), { 'x-single-active-consumer': isSingle }];
+    const channel = await declareOn(b, queue, { arguments: args });
     await send(channel, queue, Array(30).fill('own'));
     await channel.prefetch(5);
     const guests = [];
@@ -119,7 +122,12 @@ describe('no message is stranded', () => {
       else guests.push(Number(message.content));
       channel.ack(message);
     });
-    await send(await declareOn(a, queue), queue, range(20));
+    const home = await declareOn(a, queue, { arguments: args });
+    if (isSingle) {
+      await expect.poll(async () => (await home.checkQueue(queue)).consumerCount).toBe(1);
+      await workOn(a, queue, { args });
+    }
+    await send(home, queue, range(20));
     await expect.poll(() => guests).toEqual(range(20));
   });
 

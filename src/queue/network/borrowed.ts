@@ -40,6 +40,7 @@ export class Borrowed {
 
   /** Drops every copy, or none while some is still out: its group must not move then. Returns whether it did. */
   dropAll(): boolean {
+    if (this.copies.size === 0) return true;
     const nowMs = this.queue.host.clock.now();
     if (nowMs >= this.retryAtMs) {
       if (this.dropIfAllReady()) return true;

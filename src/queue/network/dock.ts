@@ -18,6 +18,9 @@ import { Spill, type SpillHost } from './spill.ts';
 
 /** When a link comes or goes every shared queue is reviewed. This many take a few milliseconds. */
 const REVIEWS_AT_ONCE = 1024;
+/** Notes that nobody waits for are spaced so that a partition sends each partner about this many a millisecond, at most. */
+const LEISURELY_NOTES_PER_MS = 2;
+const LEAST_LEISURE_MS = 20;
 
 export type HandledNote = readonly [queueHandle: number, note: Note];
 
@@ -102,6 +105,10 @@ export class Dock implements DockHooks, SpillHost, NetworkObserver {
 
   get hasWork(): boolean {
     return this.touched.length > 0 && !this.partition.isStopping;
+  }
+
+  get leisureMs(): number {
+    return Math.max(LEAST_LEISURE_MS, this.partition.queues.size / LEISURELY_NOTES_PER_MS);
   }
 
   factAdded(_broker: Broker, fact: Fact): void {

@@ -8,17 +8,21 @@ export type Stamp = readonly [boot: number, queueId: number, serial: number];
 
 export const compareStamps = (a: Stamp, b: Stamp): number => a[0] - b[0] || a[1] - b[1] || a[2] - b[2];
 
-/** How much a queue will take from one partner. The limits count from the start of the session. */
-export interface Offer {
-  readonly session: number;
-  readonly limit: number;
-  readonly limitBytes: number;
+/** What a queue tells all its partners of its consumers. */
+export interface Standing {
   readonly consumerCount: number;
   /** How many of those have room, and the highest priority among these. */
   readonly takerCount: number;
   readonly priority: number;
   /** Since when it has had consumers. The earliest has the single active one. */
   readonly sinceMs: number;
+}
+
+/** How much a queue will take from one partner. The limits count from the start of the session. */
+export interface Offer extends Standing {
+  readonly session: number;
+  readonly limit: number;
+  readonly limitBytes: number;
 }
 
 /** All that a queue has to say to its namesake on another broker, so a lost note is made good by the next. */

@@ -1,13 +1,12 @@
 import type { Broker } from '../../catalog/network/map.ts';
-import { compareStamps, type Note, newToken, type Offer, type Stamp } from './note.ts';
-import { Allowance, type Room } from './room.ts';
+import { compareStamps, type Note, newToken, type Offer, type Stamp, type Standing } from './note.ts';
+import { Allowance } from './room.ts';
 import type { Taker } from './taker.ts';
 
 /** A queue whose messages have just waited for room will soon have more. */
 const HUNGER_MS = 50;
 /** A partner that has sent nothing for this long is told of more room at leisure, so local traffic costs the link little. */
 const IDLE_MS = 1000;
-const LEISURE_MS = 20;
 
 /** A queue's dealings with its namesake on one other broker, in both directions. */
 export class Partner {
@@ -43,7 +42,6 @@ export class Partner {
   restart(): void {
     const { isHungry } = this.allowance;
     this.allowance = new Allowance(newToken());
-    this.allowance.isUnserved = this.consumerCount === 0;
     this.allowance.isHungry = isHungry && this.broker.isReachable;
     this.owesNote = this.wantsAnswer = true;
     if (!this.broker.isReachable) this.taker.offer = undefined;
@@ -58,7 +56,6 @@ export class Partner {
       return;
     this.heard = note.stamp;
     this.consumerCount = note.offer.consumerCount;
-    this.allowance.isUnserved = note.offer.consumerCount === 0;
     this.allowance.isHungry = note.isHungry;
     this.owesNote ||= note.wantsAnswer || note.settled !== undefined;
     this.taker.hear(note);
@@ -98,29 +95,13 @@ export class Partner {
   }
 
   /** The note to send now, or else when to ask again, which may be never. */
-  write(stamp: Stamp, room: Room, consumerCount: number, sinceMs: number, nowMs: number): Note | number {
-    const { session, limit, limitBytes, left, isHungry: isWaitedOn } = this.allowance;
-    const offer = {
-      session,
-      limit,
-      limitBytes,
-      consumerCount,
-      takerCount: room.takerCount,
-      priority: room.priority,
-      sinceMs,
-    };
+  write(stamp: Stamp, standing: Standing, nowMs: number, leisureMs: number): Note | number {
+    const { session, limit, limitBytes } = this.allowance;
+    const { consumerCount, takerCount, priority, sinceMs } = standing;
+    const offer = { session, limit, limitBytes, consumerCount, takerCount, priority, sinceMs };
     const isHungry = nowMs < this.hungryUntilMs;
-    const { said } = this;
-    if (said !== undefined && !this.owesNote && isHungry === said.isHungry) {
-      const isSame = (key: keyof Offer): boolean => offer[key] === said.offer[key];
-      if (isSame('consumerCount') && isSame('sinceMs')) {
-        const isShut = left === 0 && said.offer.limit <= limit;
-        if (isShut || (isSame('limit') && isSame('limitBytes') && isSame('takerCount') && isSame('priority')))
-          return Infinity;
-        const isBusy = isWaitedOn || nowMs - this.arrivedAtMs < IDLE_MS;
-        if (!isBusy && left > 0 && nowMs < this.saidAtMs + LEISURE_MS) return this.saidAtMs + LEISURE_MS;
-      }
-    }
+    const dueAtMs = this.dueAt(offer, isHungry, nowMs, leisureMs);
+    if (nowMs < dueAtMs) return dueAtMs;
     for (const loan of this.settled) loan.serial ||= stamp[2];
     const settled =
       this.settled.length > 0 ? ([this.lenderLife, this.settled.map(({ seq }) => seq)] as const) : undefined;
@@ -128,5 +109,19 @@ export class Partner {
     this.saidAtMs = nowMs;
     this.owesNote = this.wantsAnswer = false;
     return this.said;
+  }
+
+  /** When the partner must hear of this. */
+  private dueAt(offer: Offer, isHungry: boolean, nowMs: number, leisureMs: number): number {
+    const { said } = this;
+    if (said === undefined || this.owesNote || isHungry !== said.isHungry) return 0;
+    const was = said.offer;
+    if (offer.consumerCount !== was.consumerCount || offer.sinceMs !== was.sinceMs) return 0;
+    const { left, isHungry: isWaitedOn } = this.allowance;
+    if (left === 0 && was.limit <= offer.limit) return Infinity;
+    const hasSameLimits = offer.limit === was.limit && offer.limitBytes === was.limitBytes;
+    if (hasSameLimits && offer.takerCount === was.takerCount && offer.priority === was.priority) return Infinity;
+    const isBusy = isWaitedOn || nowMs - this.arrivedAtMs < IDLE_MS;
+    return isBusy || left === 0 ? 0 : this.saidAtMs + leisureMs;
   }
 }

@@ -45,8 +45,6 @@ export class Allowance {
   limit = 0;
   limitBytes = 0;
   isHungry = false;
-  /** True if the partner has no consumers of its own. */
-  isUnserved = true;
 
   constructor(readonly session: number) {}
 
@@ -103,9 +101,9 @@ export class Relief {
     return true;
   }
 
-  /** Returns false, and does nothing, unless some partner needs it. */
-  share(isBacklogged: boolean, allowances: readonly Allowance[], turn: number): boolean {
-    const needy = isBacklogged ? allowances.filter(({ isHungry, isUnserved }) => isHungry && isUnserved) : [];
+  /** Returns false, and does nothing, unless one of `unserved` has messages waiting. */
+  share(unserved: readonly Allowance[], allowances: readonly Allowance[], turn: number): boolean {
+    const needy = unserved.filter(({ isHungry }) => isHungry);
     this.isOn = needy.length > 0;
     if (!this.isOn) this.earned = 0;
     else {

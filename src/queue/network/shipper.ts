@@ -1,56 +1,14 @@
 import { type HiddenKind, parseHiddenName } from '../../catalog/network/hidden-queues.ts';
 import type { Broker, NetworkMap } from '../../catalog/network/map.ts';
-import { markAsRepeat, PERSISTENT, sizeOf, traitsOf } from '../../codec/message.ts';
-import { type Address, beginParcel, copyParcel, type Section, type Terms } from '../../codec/parcel.ts';
-import { KiB } from '../../config/units.ts';
-import { copy, type Region } from '../../shared-memory/region.ts';
+import { sizeOf, traitsOf } from '../../codec/message.ts';
+import { type Address, copyParcel } from '../../codec/parcel.ts';
+import type { Region } from '../../shared-memory/region.ts';
 import type { Partition } from '../partition.ts';
 import type { Queue } from '../queue.ts';
 import { type Abroad, QueueSet } from '../queue-set.ts';
+import { Bundle, type Leg, type Source } from './bundle.ts';
 
-/** A parcel takes no further message beyond this size. A few fit a slab, and one a page. */
-const PARCEL_BYTES = 192 * KiB;
-/** Nor a message for further addresses once its manifest is about this large. */
-const MANIFEST_BYTES = 512 * KiB;
 const ADDRESS_BYTES = 32;
-
-/** Where the messages of a consignment come from, if that must hear of them. */
-export interface Source {
-  /** True if the parcel is to be logged whatever the messages are. */
-  readonly needsLog: boolean;
-  /** True if the messages must share a parcel. They have shared one before, so it stays small. */
-  readonly isWhole: boolean;
-  /** For the `count` messages after those that it was last asked about. */
-  terms(count: number): Terms | undefined;
-  /** They are in a parcel. What this writes to the log is in the parcel's batch. */
-  packed(count: number, addresses: readonly Address[]): void;
-}
-
-/** The addresses of a consignment that lie the same way. */
-interface Leg {
-  readonly queue: Queue;
-  readonly addresses: Address[];
-  readonly source: Source | undefined;
-  isStored: boolean;
-  /** About what the addresses add to a manifest. */
-  manifestBytes: number;
-  bundle: Bundle | undefined;
-}
-
-/** The messages of a parcel to come. They stay where they are until the turn ends. */
-class Bundle {
-  readonly runs: { readonly leg: Leg; count: number }[] = [];
-  readonly regions: Region[] = [];
-  /** The complement of the offset, for a message that is to be marked as a repeat. */
-  readonly offsets: number[] = [];
-  sizeBytes = 0;
-  manifestBytes = 0;
-  isPersistent = false;
-  /** True once a later bundle has begun, so that no message overtakes that one's. */
-  isClosed = false;
-
-  constructor(readonly queue: Queue) {}
-}
 
 /** Messages that all go to the same addresses. */
 export class Consignment implements Abroad {
@@ -135,20 +93,12 @@ export class Shipper {
 
   add(leg: Leg, region: Region, offset: number, isRepeat: boolean): void {
     const sizeBytes = sizeOf(region, offset);
-    const isFull = leg.bundle !== undefined && leg.bundle.sizeBytes + sizeBytes > PARCEL_BYTES && !leg.source?.isWhole;
-    if (leg.bundle?.isClosed !== false || isFull) {
-      leg.bundle = this.bundleFor(leg.queue, sizeBytes);
-      leg.bundle.manifestBytes += leg.manifestBytes;
+    let { bundle } = leg;
+    if (bundle === undefined || bundle.isClosed || !(bundle.hasRoomFor(sizeBytes) || leg.source?.isWhole)) {
+      bundle = leg.bundle = this.bundleFor(leg.queue, sizeBytes);
+      bundle.manifestBytes += leg.manifestBytes;
     }
-    const { bundle } = leg;
-    const run = bundle.runs.at(-1);
-    if (run?.leg === leg) run.count++;
-    else bundle.runs.push({ leg, count: 1 });
-    bundle.regions.push(region);
-    bundle.offsets.push(isRepeat ? ~offset : offset);
-    bundle.sizeBytes += sizeBytes;
-    bundle.isPersistent ||=
-      (leg.isStored && (traitsOf(region, offset) & PERSISTENT) !== 0) || leg.source?.needsLog === true;
+    bundle.add(leg, region, offset, isRepeat);
   }
 
   /** Must come before the turn ends or the catalog changes. */
@@ -186,8 +136,7 @@ export class Shipper {
 
   private bundleFor(queue: Queue, sizeBytes: number): Bundle {
     const open = this.open.get(queue);
-    if (open !== undefined && open.sizeBytes + sizeBytes <= PARCEL_BYTES && open.manifestBytes < MANIFEST_BYTES)
-      return open;
+    if (open?.hasRoomFor(sizeBytes) && open.takesAddresses) return open;
     if (open !== undefined) open.isClosed = true;
     const bundle = new Bundle(queue);
     this.open.set(queue, bundle);
@@ -195,32 +144,10 @@ export class Shipper {
     return bundle;
   }
 
-  private pack({ queue, runs, regions, offsets, sizeBytes, isPersistent }: Bundle): void {
+  private pack(bundle: Bundle): void {
     const { arena } = this.partition;
-    const places = new Map<Address, number>();
-    const placeOf = (address: Address): number => places.get(address) ?? places.set(address, places.size).size - 1;
-    const sections = runs.map(
-      ({ leg: { addresses, source }, count }): Section => [count, addresses.map(placeOf), source?.terms(count)],
-    );
-    const parcel = beginParcel(
-      arena,
-      [[...places.keys()], sections],
-      sizeBytes,
-      this.boot,
-      isPersistent ? PERSISTENT : 0,
-    );
-    const region = arena.allocated;
-    let at = parcel + sizeOf(region, parcel) - sizeBytes;
-    for (let i = 0; i < offsets.length; i++) {
-      const offset = offsets[i] < 0 ? ~offsets[i] : offsets[i];
-      const messageBytes = sizeOf(regions[i], offset);
-      copy(regions[i], offset, messageBytes, region, at);
-      if (offsets[i] < 0) markAsRepeat(region, at);
-      at += messageBytes;
-    }
-    this.store(queue, region, parcel, () => {
-      for (const { leg, count } of runs) leg.source?.packed(count, leg.addresses);
-    });
+    const parcel = bundle.pack(arena, this.boot);
+    this.store(bundle.queue, arena.allocated, parcel, () => bundle.tellSources());
   }
 
   /** Held parcels have never been sent, so they may take whatever way has opened. */

@@ -16,6 +16,8 @@ import { Taker } from './taker.ts';
 export interface SpillHost {
   readonly network: NetworkMap;
   readonly shipper: Shipper;
+  /** The least time between notes that nobody is waiting for. */
+  readonly leisureMs: number;
   settingsOf(queue: Queue): QueueSettings;
   /** Has `review` called before the turn ends. */
   reviewSoon(spill: Spill): void;
@@ -33,6 +35,8 @@ export class Spill implements RotaWatcher {
   private mustMeet = true;
   private sinceMs: SinceMs = 0;
   private hasHadConsumers = false;
+  /** True from when the single active consumer's broker has lost its last one until the lenders have been told. */
+  private hasResigned = false;
   private serial = 0;
   private arrivalCount = 0;
 
@@ -65,8 +69,9 @@ export class Spill implements RotaWatcher {
   }
 
   membersChanged(): void {
-    const { rota, host } = this.queue;
+    const { rota, host, options } = this.queue;
     this.gate.membersChanged();
+    this.hasResigned = options.hasSingleActiveConsumer && rota.members.size === 0;
     if (rota.members.size === 0) this.sinceMs = 0;
     else this.sinceMs ||= standLast(this.partners.values(), host.clock.now());
     this.hasHadConsumers ||= rota.members.size > 0;
@@ -106,13 +111,11 @@ export class Spill implements RotaWatcher {
 
   /** Looks at all that may have changed, and tells the partners. */
   review(): void {
-    const { queue, borrowed } = this;
+    const { queue } = this;
     if (queue.whenGone === undefined) {
       this.meet();
-      if (borrowed.count > 0 && this.gate.isDeserted && borrowed.dropAll()) {
-        for (const partner of this.partners.values()) partner.disownLoans();
-      }
       this.lineUp();
+      this.returnLoans();
       this.write(queue.host.clock.now());
     }
     this.isTouched = false;
@@ -125,6 +128,20 @@ export class Spill implements RotaWatcher {
 
   private get self(): Broker {
     return this.host.network.self as Broker;
+  }
+
+  /** A single active consumer's heir starts at once, so its lenders hear of both in one note, with no delay. */
+  private returnLoans(): void {
+    const { borrowed, queue } = this;
+    if (borrowed.count === 0 && !this.hasResigned) return;
+    const isOver = queue.options.hasSingleActiveConsumer
+      ? queue.rota.members.size === 0 || queue.rota.soleTaker !== undefined
+      : this.gate.isDeserted;
+    if (!isOver || !borrowed.dropAll()) return;
+    this.hasResigned = false;
+    for (const partner of this.partners.values()) partner.disownLoans();
+    // Its own messages may leave now.
+    this.lineUp();
   }
 
   private meet(): void {
@@ -194,13 +211,19 @@ export class Spill implements RotaWatcher {
     const room = roomOf(queue, this.borrowed.count);
     const allowances = partners.map(({ allowance }) => allowance);
     const isBacklogged = room.count === 0 && this.gate.isServed && queue.rota.soleTaker === undefined;
-    if (!this.relief.share(isBacklogged, allowances, this.arrivalCount)) share(room, allowances, this.arrivalCount);
+    // Consumers that only stand by serve nobody.
+    const isUnserved = ({ consumerCount }: Partner): boolean =>
+      consumerCount === 0 || queue.options.hasSingleActiveConsumer;
+    const unserved = isBacklogged ? partners.filter(isUnserved).map(({ allowance }) => allowance) : [];
+    if (!this.relief.share(unserved, allowances, this.arrivalCount)) share(room, allowances, this.arrivalCount);
     const isWaiting = queue.readyCount > 0 && this.isOpen;
     const stamp = [this.self.boot, queue.entry.definition.id, ++this.serial] as const;
+    const { takerCount, priority } = room;
+    const standing = { consumerCount: queue.rota.members.size, takerCount, priority, sinceMs: this.sinceMs };
     for (const partner of partners) {
       if (isWaiting && partner.mayTake && !partner.taker.consumer.hasCredit) partner.feedHunger(nowMs);
       else if (partner.hungryUntilMs > nowMs) queue.wakeAt(partner.hungryUntilMs);
-      const note = partner.write(stamp, room, queue.rota.members.size, this.sinceMs, nowMs);
+      const note = partner.write(stamp, standing, nowMs, this.host.leisureMs);
       if (typeof note !== 'number') this.host.tell(partner.broker.name, queue, note);
       else if (note < Infinity) queue.wakeAt(note);
     }
