@@ -1,5 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { CHECKPOINT_NAME } from '../storage/checkpoint.ts';
 import { type DiskFile, localDisk } from '../storage/disk.ts';
 import { isMirrored, listMirrored, ROOT } from './files.ts';
 import type { Frame, Frames } from './frames.ts';
@@ -17,10 +18,13 @@ export class Applier {
   ) {
     const kept = new Set(keep);
     for (const folder of folders) {
-      if (folder !== ROOT) localDisk.makeFolder(dirname(this.pathOf(`${folder}/checkpoint`)));
-      for (const name of listMirrored(localDisk, dataDir, folder)) if (!kept.has(name)) this.remove(name);
+      const path = folder === ROOT ? dataDir : dirname(this.pathOf(join(folder, CHECKPOINT_NAME)));
+      localDisk.makeFolder(path);
+      // A partition may also have overflow files, from when this node led.
+      const names = folder === ROOT ? listMirrored(dataDir, ROOT) : localDisk.list(path);
+      for (const name of names) if (!kept.has(join(folder, name))) rmSync(join(path, name), { recursive: true });
+      this.dirtyFolders.add(path).add(dataDir);
     }
-    this.dirtyFolders.add(dataDir);
   }
 
   apply({ name, value, data }: Frame): void {

@@ -34,7 +34,7 @@ export function dial(
   const close = (reason: string): void => {
     if (isClosed) return;
     isClosed = true;
-    // The linker may be about to plan its next attempt.
+    // The linker may be in the middle of setting up the wire.
     setImmediate(() => linker.stop());
     line.closed(reason);
   };
@@ -44,10 +44,11 @@ export function dial(
     boot: Date.now(),
     listen: undefined,
     links: [address],
+    dialFailed: close,
   };
   const linker: Linker = new Linker(
     options,
-    (level, fields) => level === 'warn' && close((fields as { reason: string }).reason),
+    () => {},
     (wire) => {
       if (wire.peer.name !== name) close(`${wire.peer.name} answers at its address`);
       if (!isClosed) line.opened(wire);

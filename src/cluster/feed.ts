@@ -1,15 +1,16 @@
-import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Endpoint } from '../config/settings.ts';
 import { MiB } from '../config/units.ts';
 import type { Wire } from '../network/link/wire.ts';
-import { type DiskFile, localDisk, piecesAfter } from '../storage/disk.ts';
+import { type DiskFile, piecesAfter } from '../storage/disk.ts';
 import { type Credentials, dial } from './dial.ts';
-import { DRAFT, fingerprints, isWrittenWhole, listMirrored, ROOT } from './files.ts';
+import { DRAFT, fingerprints, isWrittenWhole, listMirrored, openIfThere, ROOT, sizeIfThere } from './files.ts';
 import { type Frames, sendFrame } from './frames.ts';
 
 const CHUNK_BYTES = MiB;
-/** A copy waits while this much has been sent and not synced. */
+/** A larger write is sent in parts. */
+const MAX_WRITE_BYTES = 16 * MiB;
+/** A copy waits while this much of it is not synced. The thread's own writes do not count, or they could starve it. */
 const COPY_WINDOW_BYTES = 8 * MiB;
 /** A follower that is catching up is given up when the leader's own writes have run this far ahead of its socket. */
 const MAX_BACKLOG_BYTES = 256 * MiB;
@@ -34,6 +35,14 @@ export interface FeedHost {
   readonly syncCount: number;
   answered(): void;
   lost(feed: Feed, reason: string): void;
+}
+
+interface Sync {
+  readonly count: number;
+  readonly sentBytes: number;
+  readonly copiedBytes: number;
+  readonly atMs: number;
+  done?(isSynced: boolean): void;
 }
 
 interface Copy {
@@ -61,12 +70,9 @@ export class Feed {
   private readonly whenCopied: (() => void)[] = [];
   private sentBytes = 0;
   private syncedBytes = 0;
-  private readonly unanswered: {
-    readonly count: number;
-    readonly sentBytes: number;
-    readonly atMs: number;
-    done?(): void;
-  }[] = [];
+  private copiedBytes = 0;
+  private syncedCopyBytes = 0;
+  private readonly unanswered: Sync[] = [];
   /** Counted in ticks, so that a stall of this thread is not held against the follower. */
   private clockMs = 0;
 
@@ -93,7 +99,7 @@ export class Feed {
     if (wire === undefined) return;
     let at = position;
     for (let rest = pieces; ;) {
-      const part = firstBytes(rest, 16 * CHUNK_BYTES);
+      const part = firstBytes(rest, MAX_WRITE_BYTES);
       const sizeBytes = part.reduce((sum, piece) => sum + piece.length, 0);
       sendFrame(wire, 'write', [name, at], part);
       at += sizeBytes;
@@ -132,13 +138,14 @@ export class Feed {
   }
 
   /** `done` is also called if the feed closes. */
-  sync(done?: () => void): void {
+  sync(done?: Sync['done']): void {
     if (this.wire === undefined) {
-      done?.();
+      done?.(false);
       return;
     }
     const count = this.isLive ? this.host.syncCount : -1;
-    this.unanswered.push({ count, sentBytes: this.sentBytes, atMs: this.clockMs, done });
+    const { sentBytes, copiedBytes, clockMs: atMs } = this;
+    this.unanswered.push({ count, sentBytes, copiedBytes, atMs, done });
     sendFrame(this.wire, 'sync', null);
   }
 
@@ -156,11 +163,11 @@ export class Feed {
     const { session, folders, listing } = this.options;
     const { dataDir } = this.host;
     const theirs = new Map(listing);
-    const own = folders.flatMap((folder) => (folder === ROOT ? [] : fingerprints(localDisk, dataDir, folder)));
+    const own = folders.flatMap((folder) => (folder === ROOT ? [] : fingerprints(dataDir, folder)));
     const keep = new Set(own.flatMap(([name, print]) => (theirs.get(name) === print ? name : [])));
     this.wire = wire;
     sendFrame(wire, 'join', { session, folders, keep: [...keep] });
-    for (const name of folders.flatMap((folder) => listMirrored(localDisk, dataDir, folder))) {
+    for (const name of folders.flatMap((folder) => listMirrored(dataDir, folder))) {
       // A draft of the pool's is sent when it is done.
       if (!keep.has(name) && !(name.endsWith(DRAFT) && name.includes('/'))) this.owe(name);
     }
@@ -172,7 +179,8 @@ export class Feed {
     if (sync === undefined) return;
     this.syncedCount = Math.max(this.syncedCount, sync.count);
     this.syncedBytes = sync.sentBytes;
-    sync.done?.();
+    this.syncedCopyBytes = sync.copiedBytes;
+    sync.done?.(true);
     this.host.answered();
     if (this.owed.size > 0 || this.whenCopied.length > 0) this.pump();
   }
@@ -181,15 +189,15 @@ export class Feed {
     this.isClosed = true;
     this.wire = undefined;
     for (const name of this.owed.keys()) this.forgive(name);
-    for (const { done } of this.unanswered.splice(0)) done?.();
+    for (const { done } of this.unanswered.splice(0)) done?.(false);
     for (const resume of this.whenCopied.splice(0)) resume();
     this.host.lost(this, reason);
   }
 
   private owe(name: string): void {
     this.forgive(name);
-    const size = statSync(join(this.host.dataDir, name), { throwIfNoEntry: false })?.size;
-    if (size !== undefined) this.owed.set(name, size);
+    const sizeBytes = sizeIfThere(join(this.host.dataDir, name));
+    if (sizeBytes !== undefined) this.owed.set(name, sizeBytes);
   }
 
   private forgive(name: string): boolean {
@@ -204,7 +212,7 @@ export class Feed {
   private pump(): void {
     for (const name of this.owed.keys()) {
       while (this.owed.has(name)) {
-        if (this.sentBytes - this.syncedBytes >= COPY_WINDOW_BYTES) {
+        if (this.copiedBytes - this.syncedCopyBytes >= COPY_WINDOW_BYTES) {
           if (this.unanswered.length === 0) this.sync();
           return;
         }
@@ -220,14 +228,20 @@ export class Feed {
     const isWhole = isWrittenWhole(name);
     const target = isWhole ? name + DRAFT : name;
     if (this.copy === undefined) {
-      const file = localDisk.open(join(this.host.dataDir, name), 'read');
+      const file = openIfThere(join(this.host.dataDir, name));
+      if (file === undefined) {
+        this.forgive(name);
+        return;
+      }
       this.copy = { file, sizeBytes: file.size(), position: 0 };
       if (isWhole) sendFrame(wire, 'remove', target);
     }
     const { copy, chunk } = this;
     const position = copy.position;
     copy.position += CHUNK_BYTES;
-    this.write(target, [chunk.subarray(0, copy.file.read(chunk, position))], position);
+    const sizeBytes = copy.file.read(chunk, position);
+    this.copiedBytes += sizeBytes;
+    this.write(target, [chunk.subarray(0, sizeBytes)], position);
     if (copy.position < copy.sizeBytes || this.isClosed) return;
     this.forgive(name);
     if (!isWhole) return;

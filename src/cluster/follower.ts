@@ -12,6 +12,9 @@ import { fingerprints } from './files.ts';
 import { type Frame, type Frames, readFrame, sendFrame } from './frames.ts';
 import { NO_PROGRESS, type ReplicaFile } from './replica-file.ts';
 
+export const DISK_FULL =
+  'the disk is full: this node stays out of sync until it has room for all that the leader holds';
+
 export interface FollowerParts {
   readonly dataDir: string;
   readonly credentials: Credentials;
@@ -72,6 +75,8 @@ class Inbound implements WireListener {
 /** A node that does not lead: it lets the leader of the latest epoch write its folder. */
 export class Follower {
   readonly linker: Linker;
+  /** True from when a write has found no room until the folder has caught up again. */
+  isFull = false;
   /** No leader of an earlier epoch is heard. */
   private epoch: number;
   private session: (Frames['begin'] & { readonly control: Inbound }) | undefined;
@@ -114,6 +119,7 @@ export class Follower {
     if (frame.name === 'begin') return this.begin(inbound, frame.value);
     const { session } = this;
     if (frame.name === 'mark' && session?.control === inbound) {
+      this.isFull = false;
       return this.parts.replica
         .write({ clusterId: session.clusterId, progress: frame.value, isWhole: true })
         .then(done);
@@ -125,7 +131,11 @@ export class Follower {
   }
 
   fail({ wire }: Inbound, error: Error): void {
-    if (error instanceof RangeError || isOutOfSpace(error)) wire.close(error.message);
+    if (isOutOfSpace(error)) {
+      if (!this.isFull) this.parts.log('warn', { dataDir: this.parts.dataDir }, DISK_FULL);
+      this.isFull = true;
+      wire.close('its disk is full');
+    } else if (error instanceof RangeError) wire.close(error.message);
     else this.parts.failed(error);
   }
 
@@ -159,7 +169,7 @@ export class Follower {
     const listing = localDisk.list(dataDir).flatMap((folder) => {
       const number = Number(/^partition-(\d+)$/.exec(folder)?.[1]);
       if (number >= partitionCount && !control.isClosed) rmSync(join(dataDir, folder), { recursive: true });
-      return isWhole && number < partitionCount ? fingerprints(localDisk, dataDir, folder) : [];
+      return isWhole && number < partitionCount ? fingerprints(dataDir, folder) : [];
     });
     sendFrame(control.wire, 'listing', listing);
   }

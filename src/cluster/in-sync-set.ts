@@ -6,6 +6,7 @@ import type { Session } from './session.ts';
 export interface SetParts {
   readonly name: string;
   readonly minInSync: number;
+  readonly maxLagMs: number;
   readonly register: Register;
   readonly replica: ReplicaFile;
   /** Resolves once every thread has them. */
@@ -36,11 +37,7 @@ export class InSyncSet {
     const { name: own, minInSync } = this.parts;
     const ready = sessions.filter(({ stage }) => stage === 'caught-up');
     const isEnough = ready.length + 1 >= minInSync;
-    // With too few nothing more is confirmed, so those that are down stay fit to lead, until they come back to copy.
-    const returned = sessions.flatMap(({ stage, member }) => (stage === 'connected' ? member.name : []));
-    const kept = isEnough
-      ? []
-      : this.required.filter((name) => !returned.includes(name) && this.state.value.inSync.includes(name));
+    const kept = isEnough ? [] : this.keptAmong(sessions);
     const wanted = [...new Set([...ready.map(({ member }) => member.name), ...kept])].sort();
     const joining = ready.filter((session) => !session.isInStep);
     const isSame = `${wanted}` === `${this.required.toSorted()}` && isEnough === this.isEnough && joining.length === 0;
@@ -52,7 +49,8 @@ export class InSyncSet {
     await Promise.all(joining.map((session) => session.fallInStep()));
     const progress = await this.mark(ready);
     if (progress === undefined) return;
-    const changes = { inSync: [own, ...wanted].sort(), progress: isEnough ? progress : this.state.value.progress };
+    const isMarkedByAll = wanted.length === ready.length;
+    const changes = { inSync: [own, ...wanted].sort(), progress: isMarkedByAll ? progress : this.state.value.progress };
     if (!(await this.write(changes))) return;
     this.required = wanted;
     this.isEnough = isEnough;
@@ -68,6 +66,22 @@ export class InSyncSet {
     const members = sessions.filter(({ isInStep, member }) => isInStep && this.required.includes(member.name));
     const progress = members.length === this.required.length ? await this.mark(members) : undefined;
     await this.write({ isClean: true, ...(progress && { progress }) });
+  }
+
+  /**
+   * With too few nothing more is confirmed, so the members stay fit to lead until they are let go to copy. That takes
+   * their folders apart, so no more go at once than are needed, unless those are slow.
+   */
+  private keptAmong(sessions: readonly Session[]): string[] {
+    const { minInSync, maxLagMs } = this.parts;
+    const members = new Set(this.required).intersection(new Set(this.state.value.inSync));
+    const returned = sessions.filter(({ stage, member }) => stage === 'connected' && members.has(member.name));
+    const comingCount = sessions.filter(({ isOpen }) => isOpen).length - returned.length;
+    const lackingCount = minInSync - 1 - comingCount;
+    for (const [index, { member, sinceMs }] of returned.entries()) {
+      if (index < lackingCount || performance.now() - sinceMs > maxLagMs) members.delete(member.name);
+    }
+    return [...members];
   }
 
   /** Undefined unless all of them have stored it. */

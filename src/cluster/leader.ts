@@ -7,13 +7,15 @@ import type { MirrorReport } from './mirror.ts';
 import type { ClusterState, Held, Member, Register } from './register.ts';
 import type { ReplicaFile } from './replica-file.ts';
 import { Routine } from './routine.ts';
-import { type MirrorCalls, Session, type SessionHost } from './session.ts';
+import { type MirrorCalls, Session, type SessionHost, STOPPED, type Stage } from './session.ts';
 import type { ClusterStatus, FollowerStatus } from './status.ts';
 import { ignoreOutage } from './watched-store.ts';
 
 const ROUND_MS = 200;
 /** How often the progress is recorded while there are syncs. A folder that is less behind than this cannot be told. */
 const PROGRESS_MS = 1000;
+/** The longest wait before another try at a follower whose copies keep failing, as on a full disk. */
+const MAX_REST_MS = 10_000;
 
 export interface LeaderParts {
   readonly settings: Settings;
@@ -36,7 +38,9 @@ export class Leader implements SessionHost {
   private members: readonly Member[] = [];
   /** The latest of each follower, lost or not. */
   private readonly sessions = new Map<string, Session>();
-  private readonly lostAtMs = new Map<string, number>();
+  /** How many copies in a row have failed. */
+  private readonly failureCounts = new Map<string, number>();
+  private reachedAtMs = Infinity;
   private readonly complaints = new Map<string, string>();
   private broker: { readonly partitionCount: number; readonly space: DiskSpace } | undefined;
   private looked = { atMs: 0, syncCount: 0 };
@@ -50,6 +54,7 @@ export class Leader implements SessionHost {
     this.set = new InSyncSet(state, {
       name: settings.nodeName,
       minInSync: settings.minInSync,
+      maxLagMs: settings.clusterMaxLagMs,
       register,
       replica,
       announce: async (terms) => void (await Promise.all(threads.map((thread) => thread.call('setTerms', terms)))),
@@ -69,21 +74,22 @@ export class Leader implements SessionHost {
     return this.parts.settings.clusterMaxLagMs;
   }
 
-  /** Resolves to true if a replica answers now, or there is none that could be elected. */
+  /** True if it has long reached no follower, while enough of them are alive to go on without it. */
+  get isStranded(): boolean {
+    const { members, set } = this;
+    const { minInSync, clusterLeaseMs } = this.parts.settings;
+    const hasHeir = members.some(({ name }) => set.state.value.inSync.includes(name));
+    // A dead node is among the members until its lease ends.
+    const isLong = performance.now() - this.reachedAtMs > 2 * clusterLeaseMs;
+    return this.isBlocked && isLong && hasHeir && members.length >= minInSync;
+  }
+
+  /** Resolves to true if every node that could have been elected answers now, and so has not been. */
   async isFollowed(): Promise<boolean> {
-    const { required } = this.set;
-    const answers = required.map(async (name) => {
-      const session = this.sessions.get(name);
-      if (session?.isInStep) await this.threads[0].call('barrier', name);
-      if (!session?.isInStep) throw new Error(`${name} does not answer`);
-    });
-    return (
-      required.length === 0 ||
-      Promise.any(answers).then(
-        () => true,
-        () => false,
-      )
+    const answers = this.set.required.map(
+      (name) => this.sessions.get(name)?.isInStep && this.threads[0].call('barrier', name),
     );
+    return (await Promise.all(answers)).every(Boolean);
   }
 
   /** The broker has recovered. No client is served before every thread has its terms. */
@@ -91,12 +97,16 @@ export class Leader implements SessionHost {
     space.lacksReplicas = true;
     await this.set.announce(true);
     this.broker = { partitionCount, space };
+    this.reachedAtMs = performance.now();
     this.routine.wake();
   }
 
   /** The nodes that etcd has now. */
   meet(members: readonly Member[]): void {
-    this.members = members.filter(({ name }) => name !== this.parts.settings.nodeName);
+    const others = members.filter(({ name }) => name !== this.parts.settings.nodeName);
+    // One that has just come cannot have been reached yet.
+    if (others.length > this.members.length) this.reachedAtMs = Math.max(this.reachedAtMs, performance.now());
+    this.members = others;
     if (this.broker !== undefined) this.routine.wake();
   }
 
@@ -105,13 +115,15 @@ export class Leader implements SessionHost {
     for (const session of this.sessions.values()) if (session.id === id) session.close(reason);
   }
 
-  changed({ member, stage }: Session, reason = ''): void {
+  changed({ member, stage }: Session, before: Stage, reason = ''): void {
     const { name } = member;
+    const { complaints, failureCounts } = this;
     if (stage === 'lost') {
-      this.lostAtMs.set(name, performance.now());
-      if (this.complaints.get(name) !== reason) this.parts.log('warn', { node: name, reason }, 'lost a follower');
-      this.complaints.set(name, reason);
-    } else if (stage === 'caught-up') this.complaints.delete(name);
+      failureCounts.set(name, before === 'copying' ? (failureCounts.get(name) ?? 0) + 1 : 0);
+      const isNews = reason !== STOPPED && reason !== complaints.get(name);
+      if (isNews) this.parts.log('warn', { node: name, reason }, 'lost a follower');
+      complaints.set(name, reason);
+    } else if (stage === 'caught-up') complaints.delete(name);
     this.routine.wake();
   }
 
@@ -138,10 +150,7 @@ export class Leader implements SessionHost {
       await stopped;
       await this.set.sign([...this.sessions.values()]).catch(ignoreOutage);
     }
-    for (const [name, session] of this.sessions) {
-      this.complaints.set(name, 'the leader has stopped');
-      session.close('the leader has stopped');
-    }
+    for (const session of this.sessions.values()) session.close(STOPPED);
     await stopped;
   }
 
@@ -150,14 +159,15 @@ export class Leader implements SessionHost {
     return this.set.state.value.inSync.filter((name) => name === nodeName || this.sessions.get(name)?.isInStep);
   }
 
-  private reports(): Promise<MirrorReport[]> {
-    return Promise.all(this.threads.map((thread) => thread.call('report'))).then((all) => all.filter(Boolean));
+  private async reports(): Promise<MirrorReport[]> {
+    const reports = await Promise.all(this.threads.map((thread) => thread.call('report')));
+    return reports.filter((report) => report !== undefined);
   }
 
   private describe(name: string, reports: MirrorReport[]): FollowerStatus {
     const session = this.sessions.get(name);
     const lags = reports.flatMap((report) => report.lags.flatMap(([follower, lag]) => (follower === name ? lag : [])));
-    const isDown = session === undefined || session.isLost || session.stage === 'dialling';
+    const isDown = !session?.isOpen;
     return {
       name,
       address: session === undefined ? null : formatEndpoint(session.member.address),
@@ -170,10 +180,8 @@ export class Leader implements SessionHost {
   private async round(): Promise<void> {
     const { set, sessions } = this;
     const { partitionCount, space } = this.broker as NonNullable<Leader['broker']>;
-    for (const member of this.members) {
-      const isRested = performance.now() - (this.lostAtMs.get(member.name) ?? -Infinity) >= ROUND_MS;
-      if (sessions.get(member.name)?.isLost !== false && isRested) sessions.set(member.name, new Session(member, this));
-    }
+    for (const member of this.members) if (this.isDue(member)) sessions.set(member.name, new Session(member, this));
+    if (sessions.values().some(({ isOpen }) => isOpen)) this.reachedAtMs = performance.now();
     const isRecorded = await set
       .reconcile([...sessions.values()], await this.hasMoved())
       .then(() => true, ignoreOutage);
@@ -187,6 +195,12 @@ export class Leader implements SessionHost {
       const isOut = !set.required.includes(session.member.name);
       if (session.stage === 'connected' && isOut) session.copy(id, epoch, partitionCount).catch(this.parts.failed);
     }
+  }
+
+  private isDue({ name }: Member): boolean {
+    const session = this.sessions.get(name);
+    const restMs = Math.min(ROUND_MS * 2 ** (this.failureCounts.get(name) ?? 0), MAX_REST_MS);
+    return session === undefined || (session.isLost && performance.now() - session.sinceMs >= restMs);
   }
 
   private async hasMoved(): Promise<boolean> {

@@ -49,12 +49,12 @@ export class Mirror implements Replicas, FeedHost {
     this.disk = mirroredDisk(this);
   }
 
-  /** Resolves once the follower has caught up, or has been lost. */
-  async attach(options: FeedOptions): Promise<void> {
+  /** Resolves to true once the follower has caught up, or to false once it has been lost. */
+  async attach(options: FeedOptions): Promise<boolean> {
     const feed = new Feed(options, this);
     this.feeds.set(options.name, feed);
     await feed.copied();
-    await this.barrier(options.name);
+    return this.barrier(options.name);
   }
 
   detach(name: string): void {
@@ -66,10 +66,10 @@ export class Mirror implements Replicas, FeedHost {
     this.answered();
   }
 
-  /** Resolves once the follower has synced all so far, or has been lost. */
-  barrier(name: string): Promise<void> {
+  /** Resolves to true once the follower has synced all so far, or to false once it has been lost. */
+  barrier(name: string): Promise<boolean> {
     const feed = this.feeds.get(name);
-    return new Promise((resolve) => (feed === undefined ? resolve() : feed.sync(resolve)));
+    return new Promise((resolve) => (feed === undefined ? resolve(false) : feed.sync(resolve)));
   }
 
   report(): MirrorReport {

@@ -69,12 +69,9 @@ export function mirroredDisk(replicas: Replicas): Disk {
       if (isMirrored(nameOf(to))) for (const feed of feeds.values()) feed.rename(nameOf(from), nameOf(to));
     },
     async remove(path) {
-      if (!isMirrored(nameOf(path))) return localDisk.remove(path);
-      const tell = (): void => feeds.forEach((feed) => void feed.remove(nameOf(path)));
-      // Before, so that no feed opens it meanwhile; and after, for one that has listed it since.
-      tell();
       await localDisk.remove(path);
-      tell();
+      // Afterwards, since a feed that begins meanwhile may still list it.
+      if (isMirrored(nameOf(path))) for (const feed of feeds.values()) feed.remove(nameOf(path));
     },
     async syncFolder(folder) {
       // A follower syncs its folders with each sync. A new segment is followed by one, but a new catalog is not.

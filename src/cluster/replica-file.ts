@@ -1,4 +1,5 @@
 /** The file in which a data folder says whose copy it is, and how far that copy is known to go. */
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { pack, unpack } from 'msgpackr';
 import { StartupError } from '../config/startup-error.ts';
@@ -29,7 +30,7 @@ export class ReplicaFile {
 
   constructor(dataDir: string) {
     this.path = join(dataDir, FILE_NAME);
-    if (!localDisk.list(dataDir).includes(FILE_NAME)) return;
+    if (!existsSync(this.path)) return;
     const batch = reading(localDisk, this.path, (file) => new BatchReader(file, ONLY_BATCH.salt).read(0, false));
     if (batch === undefined)
       throw new StartupError(`${this.path} is damaged: empty ${dataDir}, and the node will copy the leader's data`);
@@ -38,9 +39,20 @@ export class ReplicaFile {
 
   write(standing: Standing): Promise<void> {
     this.standing = standing;
-    const pieces = encodeBatch(ONLY_BATCH, pack(standing));
-    const write = (): Promise<void> => replaceFile(localDisk, this.path, pieces);
+    const write = (): Promise<void> => this.store(encodeBatch(ONLY_BATCH, pack(standing)));
     this.writing = this.writing.then(write, write);
     return this.writing;
+  }
+
+  /** It fits in a sector, which a disk writes whole. Writing over it needs no room, so a full disk does not stop it. */
+  private async store(pieces: Uint8Array[]): Promise<void> {
+    if (!existsSync(this.path)) return replaceFile(localDisk, this.path, pieces);
+    const file = localDisk.open(this.path, 'write');
+    try {
+      file.write(pieces, 0);
+      await file.sync();
+    } finally {
+      file.close();
+    }
   }
 }

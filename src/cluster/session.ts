@@ -7,12 +7,12 @@ import type { MirrorApi } from './mirror.ts';
 import type { Member } from './register.ts';
 import type { Progress } from './replica-file.ts';
 
-/** One of the leader's threads. The first is the main thread, and the rest are the workers. */
+/** One of the leader's threads: first the main thread, then the workers. One that has ended answers undefined. */
 export interface MirrorCalls {
   call<N extends keyof MirrorApi>(
     name: N,
     ...args: Parameters<MirrorApi[N]>
-  ): Promise<Awaited<ReturnType<MirrorApi[N]>>>;
+  ): Promise<Awaited<ReturnType<MirrorApi[N]>> | undefined>;
 }
 
 export interface SessionHost {
@@ -20,8 +20,10 @@ export interface SessionHost {
   readonly threads: readonly MirrorCalls[];
   readonly maxLagMs: number;
   /** Its stage has changed. */
-  changed(session: Session, reason?: string): void;
+  changed(session: Session, before: Stage, reason?: string): void;
 }
+
+export const STOPPED = 'the leader has stopped';
 
 export type Stage = 'dialling' | 'connected' | 'copying' | 'caught-up' | 'lost';
 
@@ -31,6 +33,8 @@ export class Session {
   stage: Stage = 'dialling';
   /** True once every sync waits for it, and it has all those before. */
   isInStep = false;
+  /** When it entered its stage. */
+  sinceMs = performance.now();
   private wire: Wire | undefined;
   private readonly hangUp: (reason: string) => void;
   private answer: ((frame: Frame | undefined) => void) | undefined;
@@ -54,6 +58,10 @@ export class Session {
     });
   }
 
+  get isOpen(): boolean {
+    return this.stage !== 'dialling' && !this.isLost;
+  }
+
   get isLost(): boolean {
     return this.stage === 'lost';
   }
@@ -72,14 +80,12 @@ export class Session {
       const listing = answer.value.filter(([file]) => folders.some((folder) => file.startsWith(`${folder}/`)));
       return calls.call('attach', { credentials, name, address, session: this.id, thread, folders, listing, maxLagMs });
     });
-    await Promise.all(attaching);
-    if (!this.isLost) this.enter('caught-up');
+    if (await this.onEveryThread(attaching)) this.enter('caught-up');
   }
 
   /** Every thread's syncs must wait for it already. */
   async fallInStep(): Promise<void> {
-    await Promise.all(this.host.threads.map((thread) => thread.call('barrier', this.member.name)));
-    this.isInStep = !this.isLost;
+    this.isInStep = await this.onEveryThread(this.host.threads.map((calls) => calls.call('barrier', this.member.name)));
   }
 
   /** Resolves to whether the follower has stored it. */
@@ -91,9 +97,17 @@ export class Session {
     this.hangUp(reason);
   }
 
+  /** A thread that ends, as they do when the broker stops, vouches for nothing. */
+  private async onEveryThread(calls: Promise<boolean | undefined>[]): Promise<boolean> {
+    if (!(await Promise.all(calls)).every(Boolean)) this.close(STOPPED);
+    return !this.isLost;
+  }
+
   private enter(stage: Stage, reason?: string): void {
+    const before = this.stage;
     this.stage = stage;
-    this.host.changed(this, reason);
+    this.sinceMs = performance.now();
+    this.host.changed(this, before, reason);
   }
 
   /** One at a time. Undefined if the session is lost. */

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { type Credentials, credentialsOf } from '../cluster/dial.ts';
 import { connectEtcd } from '../cluster/etcd.ts';
-import { Follower } from '../cluster/follower.ts';
+import { DISK_FULL, Follower } from '../cluster/follower.ts';
 import { Lease } from '../cluster/lease.ts';
 import { type ClusterState, type Member, mayLead, Register, type View } from '../cluster/register.ts';
 import { NO_PROGRESS, ReplicaFile } from '../cluster/replica-file.ts';
@@ -48,6 +48,9 @@ export class ClusterNode {
   private term: Term | undefined;
   private view: View | undefined;
   private complaint: string | undefined;
+  /** After it has resigned, it leaves the election to the others until then. */
+  private abstainsUntilMs = 0;
+  private turn: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly settings: Settings,
@@ -63,7 +66,8 @@ export class ClusterNode {
     this.replica = new ReplicaFile(settings.dataDir);
     this.store = cleanups.add(new WatchedStore(connectEtcd(settings.etcdUrls, settings), this.log), (it) => it.close());
     this.register = new Register(this.store, settings.clusterName as string);
-    this.routine = new Routine(ROUND_MS, async () => void (await this.round().catch(ignoreOutage)), this.fail);
+    const round = async (): Promise<void> => void (await this.inTurn(() => this.round()).catch(ignoreOutage));
+    this.routine = new Routine(ROUND_MS, round, this.fail);
   }
 
   async start(): Promise<void> {
@@ -75,7 +79,28 @@ export class ClusterNode {
     store.watch(this.register.prefix, routine.wake);
   }
 
-  async reload(next: Settings): Promise<ReloadPlan> {
+  reload(next: Settings): Promise<ReloadPlan> {
+    return this.inTurn(() => this.adopt(next));
+  }
+
+  /** A leader's lease is revoked as soon as its logs are closed, so that the next need not wait for it to run out. */
+  async stop(): Promise<void> {
+    await this.routine.stop();
+    this.door.close();
+    await this.term?.handOver();
+    await this.follower?.stop();
+    await this.lease.revoke();
+    await this.cleanups.run();
+  }
+
+  /** Keeps a reload apart from a change of role: a broker that is starting would miss it, and one that ends never answers. */
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const done = this.turn.then(work, work);
+    this.turn = done;
+    return done;
+  }
+
+  private async adopt(next: Settings): Promise<ReloadPlan> {
     const { settings } = this;
     // The port that was picked is no change.
     const asked = next.clusterListen?.port === 0 ? { ...next, clusterListen: settings.clusterListen } : next;
@@ -87,16 +112,6 @@ export class ClusterNode {
     this.door.useTls(this.tls);
     this.follower?.linker.setTls(credentialsOf(settings, this.tls).tls);
     return plan;
-  }
-
-  /** A leader's lease is revoked as soon as its logs are closed, so that the next need not wait for it to run out. */
-  async stop(): Promise<void> {
-    await this.routine.stop();
-    this.door.close();
-    await this.term?.handOver();
-    await this.follower?.stop();
-    await this.lease.revoke();
-    await this.cleanups.run();
   }
 
   private get member(): Member {
@@ -113,20 +128,21 @@ export class ClusterNode {
     const isInSync =
       follower?.isCurrent === true && view?.state?.value.inSync.includes(this.settings.nodeName) === true;
     const outage = store.problem && `etcd does not answer: ${store.problem}`;
-    const problem = isInSync ? undefined : (outage ?? this.complaint ?? 'this node is not in sync');
+    const lag = follower?.isFull ? DISK_FULL : 'this node is not in sync';
+    const problem = isInSync ? undefined : (outage ?? this.complaint ?? lag);
     return { role: 'follower', leader, epoch, isInSync, problems: problem === undefined ? [] : [problem] };
   }
 
   /** Acts on how things stand, not on what has happened, so a missed event or a call without an answer does no harm. */
   private async round(): Promise<void> {
-    if (this.term?.hasLapsed) await this.stepDown('neither etcd nor a follower answers');
+    if (this.term?.hasLapsed) await this.stepDown('it reaches neither etcd nor all its in-sync followers');
     const view = await this.register.read();
     this.view = view;
     const { state, leader } = view;
     if (this.term !== undefined) {
       const { id, epoch } = this.term.state.value;
       if (state?.value.id === id && state.value.epoch === epoch) return this.keepLeading(view, this.term);
-      await this.stepDown('a later epoch has begun');
+      await this.stepDown(state === undefined ? 'etcd has lost its record' : 'another epoch has begun');
     }
     if (
       state !== undefined &&
@@ -143,7 +159,7 @@ export class ClusterNode {
     else this.door.hold();
     if (!(await this.enrol(view))) return;
     if (isLed) this.complain(undefined);
-    else await this.campaign(view);
+    else if (performance.now() >= this.abstainsUntilMs) await this.campaign(view);
   }
 
   /** True once etcd has this process under the node's name. */
@@ -167,10 +183,17 @@ export class ClusterNode {
     const { id } = this.lease;
     term.leader.meet(Array.from(view.nodes.values(), ({ value }) => value));
     if (!(await this.enrol(view)) || id === undefined || view.state === undefined) return;
+    if (term.leader.isStranded) return this.resign(id);
     // Its lease ran out, but nobody has been elected.
     if (view.leader === undefined && (await this.register.claim(view, this.member, id, view.state.value)))
       this.routine.wake();
     term.leaseId = view.leader?.lease;
+  }
+
+  private async resign(leaseId: string): Promise<void> {
+    await this.stepDown('it reaches none of the other nodes, which are alive: check their addresses and secrets');
+    this.abstainsUntilMs = performance.now() + this.settings.clusterLeaseMs;
+    await this.store.revoke(leaseId);
   }
 
   private async campaign(view: View): Promise<void> {

@@ -13,7 +13,7 @@ import { Mirrors } from './mirror-thread.ts';
 import { startBroker } from './start.ts';
 
 const MANDATE_MS = 200;
-/** How long a follower's answer extends the mandate. A successor leaves that much time, and a margin, before it serves. */
+/** How long the followers' answers extend the mandate. A successor leaves that much time, and a margin, before it serves. */
 const FOLLOWED_MS = 1000;
 const SUCCESSION_MS = FOLLOWED_MS + 250;
 const BLOCKED_POLL_MS = 50;
@@ -47,13 +47,12 @@ export class Term {
       this.leader.lost(session, reason),
     );
     this.leader = new Leader(state, { ...parts, threads: this.mirrors.threads });
-    this.mirrors.mandate.extendTo(parts.lease.endsAtMs);
     this.routine = new Routine(MANDATE_MS, () => this.renewMandate(), failed);
-    this.routine.wake();
   }
 
   get problems(): string[] {
     const { problem } = this.parts.store;
+    if (this.broker === undefined) return ['this node has been elected, and is recovering'];
     return this.leader.isBlocked && problem !== undefined ? [`etcd does not answer: ${problem}`] : [];
   }
 
@@ -67,7 +66,11 @@ export class Term {
       disk: mirrors.main.disk,
       mirrors: mirrors.setups,
       isInDoubt,
-      opened: (partitionCount, space) => Promise.all([leader.start(partitionCount, space), succeeded]).then(() => {}),
+      // The workers take no turn without a mandate, so not even a linked broker is served before this.
+      opened: async (partitionCount, space) => {
+        await Promise.all([leader.start(partitionCount, space), succeeded]);
+        this.routine.wake();
+      },
       status: () => leader.status(store.problem === undefined),
       problems: () => this.problems,
     });
@@ -96,15 +99,20 @@ export class Term {
     await stopped;
   }
 
-  /** While etcd is away, a follower that still answers shows that it has seen no later epoch. */
+  /** While etcd is away, followers that still answer show that none of them has been elected. */
   private async renewMandate(): Promise<void> {
+    const { mandate } = this.mirrors;
+    const askedAtMs = monotonicMs();
+    const isFollowed = this.extendByLease() <= FOLLOWED_MS && (await this.leader.isFollowed());
+    if (isFollowed) mandate.extendTo(askedAtMs + FOLLOWED_MS);
+    this.hasLapsed = this.extendByLease() <= 0 && !isFollowed;
+  }
+
+  /** Gives what is then left of the mandate. */
+  private extendByLease(): number {
     const { mandate } = this.mirrors;
     const { lease } = this.parts;
     if (lease.id !== undefined && lease.id === this.leaseId) mandate.extendTo(lease.endsAtMs);
-    this.hasLapsed &&= mandate.leftMs <= 0;
-    if (mandate.leftMs > FOLLOWED_MS) return;
-    const askedAtMs = monotonicMs();
-    if (await this.leader.isFollowed()) mandate.extendTo(askedAtMs + FOLLOWED_MS);
-    else this.hasLapsed = mandate.leftMs <= 0;
+    return mandate.leftMs;
   }
 }

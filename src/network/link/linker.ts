@@ -29,6 +29,8 @@ export interface LinkerOptions {
   readonly heartbeatMs: number;
   readonly tls: SecureContextOptions | undefined;
   readonly maxFrameBytes: number;
+  /** Called for each dial that does not come to a wire. */
+  dialFailed?(reason: string): void;
 }
 
 export interface LinkFailure {
@@ -202,6 +204,7 @@ export class Linker {
       dial.wasClosed ||= reason === NOBODY_LISTENS;
       dial.error = reason;
       dial.retry(false);
+      this.options.dialFailed?.(reason);
     }
   }
 

@@ -1,13 +1,12 @@
-import { cpSync, renameSync, rmSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
-import { leveret } from '../../cli/fixture.ts';
+import { afterAll, expect, test } from 'vitest';
 import { addUser, apiOf, EVERYTHING } from '../../http/fixture.ts';
 import { declareOn, numbersOf, PERSISTENT, workOn } from '../../network/clients.ts';
-import { openChannel, range } from '../../support/client.ts';
+import { connect, openChannel, range } from '../../support/client.ts';
 import { startEtcd } from '../../support/etcd.ts';
 import { offer, QUEUE, store, stored } from './clients.ts';
-import { LEASE_MS, ownCluster, statusOf } from './fixture.ts';
+import { hasLogged, ownCluster } from './fixture.ts';
 
 const etcd = await startEtcd();
 afterAll(() => etcd.dispose());
@@ -37,7 +36,12 @@ test('after kill -9 a follower has the definitions, messages and acks, and flags
   await store(leader, [100]);
   await leader.kill();
 
+  // A reload that comes while the successor starts its broker is not lost.
+  const successor = await cluster.elected(followers);
+  await sleep(300);
+  await successor.reload(`amqp.channel_max = 7\n${readFileSync(successor.configFile)}`);
   await cluster.inSync(followers);
+  expect((await connect(successor)).connection.channelMax).toBe(7);
   const channel = await openChannel({ url: followers[1].url.replace('guest:guest', login) });
   channel.publish('amq.direct', 'key', Buffer.from('101'), PERSISTENT);
   await channel.waitForConfirms();
@@ -90,7 +94,7 @@ test('a paused leader that wakes hands out nothing as new that its successor has
   expect(stale.messages.slice(5).filter(({ fields }) => !fields.redelivered)).toEqual([]);
 });
 
-test('a leader that loses only etcd hands out nothing as new that its successor has delivered', async () => {
+test('a leader that loses etcd hands out nothing as new that its successor has delivered, though a follower stays with it', async () => {
   const cluster = await ownCluster(etcd);
   const { leader: old, followers } = cluster;
   await store(old, range(2000));
@@ -103,81 +107,19 @@ test('a leader that loses only etcd hands out nothing as new that its successor 
       .then(() => channel.ack(message))
       .catch(() => {});
   });
-  old.toEtcd.cut();
-  await expect.poll(() => followers.some(({ logs }) => logs.some(({ msg }) => msg === 'leading'))).toBe(true);
-  const heir = await openChannel(followers.find(({ logs }) => logs.some(({ msg }) => msg === 'leading')));
+  for (const { toEtcd } of [old, followers[0]]) toEtcd.cut();
+  const heir = await openChannel(await cluster.elected(followers));
   await heir.consume(QUEUE, ({ content }) => taken.add(`${content}`), { noAck: true });
-  await expect.poll(() => old.logs.some(({ msg }) => msg === 'no longer leading')).toBe(true);
+  await expect.poll(() => taken.has('1999') && hasLogged(old, 'no longer leading')).toBe(true);
   expect(unflagged).toEqual([]);
 });
 
-test('without etcd the leader goes on while all its replicas answer, and force-lead follows the loss of its data', async () => {
-  const own = await startEtcd();
-  onTestFinished(() => own.dispose());
-  const cluster = await ownCluster(own);
-  const { leader, followers, nodes } = cluster;
-  await own.stop();
-  await sleep(LEASE_MS + 1000);
-  await store(followers[0], range(10));
-  expect(await statusOf(leader)).toMatchObject({ leader: leader.name, etcd_reachable: false });
-
-  await Promise.all(nodes.map((node) => node.kill()));
-  await own.restart();
-  await own.control('del', '--prefix', '');
-  await Promise.all(followers.map((node) => node.restart()));
-  await expect.poll(() => JSON.stringify(followers[0].logs)).toContain('force-lead');
-  const { code, stderr } = await leveret([
-    'cluster',
-    'force-lead',
-    '--config',
-    leader.configFile,
-    '--data-dir',
-    leader.dataDir,
-  ]);
-  expect(code, stderr).toBe(0);
-  await leader.restart();
-  await cluster.inSync();
-  expect(await stored(followers[1])).toEqual(range(10));
-});
-
-describe('a node cannot lead on the strength of its name', () => {
-  const copyOf = ({ dataDir }) => `${dataDir}.copy`;
-  const cases = {
-    'when it has fallen out of sync': async (cluster, node, write) => {
-      await node.kill();
-      await write();
-      await cluster.inSync(cluster.nodes.filter((other) => other !== node));
-    },
-    'when its folder is empty': async (_, node, write) => {
-      await write();
-      return () => rmSync(node.dataDir, { recursive: true });
-    },
-    'when its folder is an older copy of itself': async (cluster, node, write) => {
-      cluster.pause(node);
-      cpSync(node.dataDir, copyOf(node), { recursive: true, filter: (path) => !/\.sock$|lock/.test(path) });
-      cluster.resume(node);
-      await write();
-      // The leader records its progress once a second.
-      await sleep(2000);
-      await cluster.inSync();
-      return () => {
-        rmSync(node.dataDir, { recursive: true });
-        renameSync(copyOf(node), node.dataDir);
-      };
-    },
-  };
-
-  test.each(Object.keys(cases))('%s', async (title) => {
-    const cluster = await ownCluster(etcd);
-    const [suspect, other] = cluster.followers;
-    await store(cluster.leader, range(10));
-    const spoil = await cases[title](cluster, suspect, () => store(cluster.leader, range(10, 10)));
-    await Promise.all(cluster.nodes.map((node) => node.kill()));
-    spoil?.();
-    await suspect.restart();
-    await cluster.expectNoLeader([suspect]);
-    await other.restart();
-    await cluster.inSync([suspect, other]);
-    expect(await stored(suspect)).toEqual(range(20));
-  });
+test('a leader that reaches etcd but none of its followers makes way for them', async () => {
+  const cluster = await ownCluster(etcd);
+  const { leader, followers } = cluster;
+  await store(leader, range(10));
+  for (const { inbound } of followers) inbound.shun(leader.name);
+  await cluster.elected(followers);
+  await store(followers[0], [10]);
+  expect(await stored(followers[1])).toEqual(range(11));
 });

@@ -1,7 +1,6 @@
 // Cluster nodes as processes, each with a proxy before its cluster address and another on its way to etcd.
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFailed, onTestFinished, vi } from 'vitest';
 import type { ClusterStatus } from '../../../src/cluster/status.ts';
 import { forgetsPorts } from '../../network/fixture.ts';
@@ -34,6 +33,8 @@ export async function statusOf(node: TestBroker): Promise<ClusterStatus | undefi
   };
   return node.port === 0 ? undefined : ask().catch(() => undefined);
 }
+
+export const hasLogged = ({ logs }: TestBroker, text: string) => logs.some(({ msg }) => `${msg}`.startsWith(text));
 
 /** Lasts for the running test. Resolves once all its nodes are in sync. */
 export async function ownCluster(etcd: { url: string }, options: ClusterOptions = {}) {
@@ -96,11 +97,15 @@ export async function ownCluster(etcd: { url: string }, options: ClusterOptions 
       };
       return vi.waitFor(check, WAIT);
     },
-    /** Checks that these nodes, for longer than an election takes, do not lead. */
-    async expectNoLeader(among: TestNode[]) {
-      await sleep(LEASE_MS + 1500);
-      expect(await status(among)).toBeUndefined();
+    /** Waits until the node has seen the leader's place empty, and has said why it does not take it. */
+    async expectUnfit(node: TestNode) {
+      const verdict = () => node.logs.findLast(({ msg }) => /^leading$|cannot lead/.test(`${msg}`))?.msg;
+      await vi.waitUntil(verdict, WAIT);
+      expect(verdict()).toContain('cannot lead');
     },
+    /** Waits until one of these nodes logs that it has been elected. */
+    elected: (among: TestNode[]) =>
+      vi.waitUntil(() => among.find((node) => hasLogged(node, 'leading')), { ...WAIT, interval: 10 }),
     pause(node: TestNode) {
       node.isPaused = process.kill(node.pid, 'SIGSTOP');
     },

@@ -1,9 +1,14 @@
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, renameSync, rmdirSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import { KiB } from '../../../src/config/units.ts';
+import { KiB, MiB } from '../../../src/config/units.ts';
 import { commandFor } from '../../cli/fixture.ts';
 import { apiOf } from '../../http/fixture.ts';
-import { declareOn, PERSISTENT } from '../../network/clients.ts';
+import { declareOn, PERSISTENT, workOn } from '../../network/clients.ts';
+import { health } from '../../store/commands.ts';
 import { startBroker } from '../../support/broker.ts';
 import { makeAuthority } from '../../support/certificates.ts';
 import { connect, openChannel, range, send } from '../../support/client.ts';
@@ -55,7 +60,7 @@ test('a confirm or a durable declare waits for a stalled follower until etcd has
   await cluster.inSync();
 });
 
-test('below min_in_sync publishers are blocked and the health check fails, until a follower is back', async () => {
+test('below min_in_sync publishers are blocked and the health check fails, but consumers go on', async () => {
   const cluster = await ownCluster(etcd);
   const { leader, followers } = cluster;
   const connection = await connect(leader);
@@ -69,11 +74,44 @@ test('below min_in_sync publishers are blocked and the health check fails, until
   const confirmed = offer(channel, [1]);
   await expect.poll(() => notices).toEqual(['blocked']);
   expect(await apiOf(leader).status('GET', 'health/checks/alarms')).toBe(503);
+  const worker = await workOn(leader, QUEUE);
+  worker.channel.ack((await worker.until(1))[0]);
+  await worker.channel.close();
   expect(confirmed).toEqual([]);
 
   await followers[0].restart();
   await expect.poll(() => [confirmed, notices]).toEqual([[1], ['blocked', 'unblocked']]);
-  expect(await stored(followers[0])).toEqual([0, 1]);
+  expect(await stored(followers[0])).toEqual([1]);
+
+  await followers[0].kill();
+  expect(await leader.stop()).toBe(0);
+});
+
+test('a follower whose disk is full says so, and rejoins once its own old files are all that is in the way', async () => {
+  const volume = mkdtempSync(join(tmpdir(), 'leveret-volume-'));
+  onTestFinished(() => rmdirSync(volume));
+  execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=8m', 'tmpfs', volume]);
+  onTestFinished(() => void execFileSync('umount', ['--lazy', volume]));
+  const cluster = await ownCluster(etcd, { names: NAMES.slice(0, 1), keys: { min_in_sync: 1 } });
+  const small = await cluster.add(NAMES[1], { dataDir: join(volume, 'data') });
+  await cluster.inSync();
+  const filler = join(volume, 'filler');
+  expect(() => writeFileSync(filler, Buffer.alloc(8 * MiB))).toThrow(/ENOSPC/);
+  await store(cluster.leader, [Buffer.alloc(100 * KiB)]);
+  await cluster.inSync([cluster.leader]);
+  expect(await health(small.dataDir)).toEqual({ code: 1, output: expect.stringContaining('the disk is full') });
+  expect(cluster.leader.logs).toContainEqual(expect.objectContaining({ reason: 'the peer said: its disk is full' }));
+  renameSync(filler, join(small.dataDir, 'partition-0', 'stale'));
+  await cluster.inSync();
+});
+
+test('a node that is replaced under its name at another address is found there', async () => {
+  const cluster = await ownCluster(etcd, { names: NAMES.slice(0, 2) });
+  const [old] = cluster.followers;
+  old.inbound.close();
+  await expect.poll(() => JSON.stringify(cluster.leader.logs)).toContain('nothing listens on that port');
+  await old.stop();
+  await cluster.inSync([cluster.leader, await cluster.add(old.name)]);
 });
 
 test('a new follower copies the data under traffic and compaction, and can then lead with all of it', async () => {
@@ -139,9 +177,9 @@ test("a single broker's folder is not overwritten by a cluster that has begun wi
   await store(single, range(10));
   await single.stop();
   const cluster = await ownCluster(etcd, { names: NAMES.slice(0, 1), keys: { min_in_sync: 1 } });
-  const late = await cluster.add(NAMES[1], { dataDir: single.dataDir }).catch(() => undefined);
-  await sleep(1500);
-  await late?.stop();
+  const late = await cluster.add(NAMES[1], { dataDir: single.dataDir });
+  await expect.poll(() => JSON.stringify(late.logs)).toContain('empty the folder to join');
+  expect(await late.stop()).toBe(1);
   await single.restart();
   expect(await stored(single)).toEqual(range(10));
 });
