@@ -69,7 +69,15 @@ export class DeliveryCheck {
     if (this.assembledBytes + end - start > this.bodyBytes) this.fail('a body is longer than its stated size');
     if (this.bodyBytes > largestBytes) this.fail(`a message has the wrong length, ${this.bodyBytes} bytes`);
     this.assembly ??= withView(Buffer.allocUnsafe(largestBytes));
-    this.assembledBytes += inboxBytes.copy(this.assembly.bytes, this.assembledBytes, start, end);
+    const at = this.assembledBytes;
+    this.assembledBytes += end - start;
+    if (this.untilSample === 0 || end - start <= 2 * MIN_BODY_BYTES)
+      inboxBytes.copy(this.assembly.bytes, at, start, end);
+    else {
+      // Outside the sample only a body's ends are looked at, and they lie at the ends of its pieces.
+      inboxBytes.copy(this.assembly.bytes, at, start, start + MIN_BODY_BYTES);
+      inboxBytes.copy(this.assembly.bytes, this.assembledBytes - MIN_BODY_BYTES, end - MIN_BODY_BYTES, end);
+    }
     if (this.assembledBytes < this.bodyBytes) return false;
     this.assembledBytes = 0;
     this.onMessage(this.assembly.bytes, this.assembly.view, 0, this.bodyBytes);

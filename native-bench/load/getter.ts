@@ -1,5 +1,5 @@
 import { encodeMethodFrame } from '../../src/codec/method-codec.ts';
-import { takeAcks } from '../wire/acks.ts';
+import { ackFrames, takeAcks } from '../wire/acks.ts';
 import { Consumer } from './consumer.ts';
 
 /** In a basic.get-ok, the method id and the tag's high word come first, and the queue's message count last. */
@@ -35,7 +35,6 @@ export class Getter extends Consumer {
 
   private ask(): void {
     if (!this.get) return;
-    const acks = takeAcks();
-    this.connection.write(acks ? Buffer.concat([acks, this.get]) : this.get);
+    this.connection.write(Buffer.concat([ackFrames.subarray(0, takeAcks()), this.get]));
   }
 }

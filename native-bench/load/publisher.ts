@@ -39,9 +39,8 @@ export class Publisher implements Sender, ConfirmSink, CountSink {
     if (count === 0 || (this.commit && unconfirmed > 0)) return 0;
     traffic.sentBy[this.index] += count;
     traffic.published += count;
-    this.writing = true;
     const frames = this.cycle.stamp(sent, count);
-    this.connection.write(this.commit ? Buffer.concat([frames, this.commit]) : frames, this.onWritten);
+    this.writing = !this.connection.write(this.commit ? Buffer.concat([frames, this.commit]) : frames, this.onWritten);
     return count;
   }
 

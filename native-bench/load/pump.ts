@@ -43,30 +43,36 @@ export class Pump {
   }
 
   readonly wake = (): void => {
-    if (this.scheduled || !this.running) return;
+    if (this.scheduled || this.room <= 0) return;
     this.scheduled = true;
     setImmediate(this.turn);
   };
 
-  private readonly turn = (): void => {
-    this.scheduled = false;
-    if (!this.running) return;
+  /** How many messages the rate and the window allow now. */
+  private get room(): number {
+    if (!this.running) return 0;
     const { published, delivered, copies, workload } = this.traffic;
     const ahead = published - Math.floor(delivered / copies);
-    this.share(Math.min(this.due - published, workload.backlog > 0 ? this.total : workload.window - ahead));
+    return Math.min(this.due - published, workload.backlog > 0 ? this.total : workload.window - ahead);
+  }
+
+  private readonly turn = (): void => {
+    this.scheduled = false;
+    this.share();
   };
 
   private readonly allow = (dueSoFar: number): void => {
     this.due = Math.min(dueSoFar, this.total);
-    this.wake();
+    this.share();
   };
 
-  private share(messages: number): void {
-    const { publishers } = this;
-    let left = messages;
+  private share(): void {
+    const { publishers, room } = this;
+    let left = room;
     for (let waiting = publishers.length; waiting > 0 && left > 0; waiting--) {
       left -= publishers[this.nextPublisher].publish(Math.ceil(left / waiting));
       this.nextPublisher = (this.nextPublisher + 1) % publishers.length;
     }
+    if (left < room) this.wake();
   }
 }

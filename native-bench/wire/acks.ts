@@ -12,6 +12,8 @@ const MULTIPLE_AT = 19;
 const { bytes, view } = withView(Buffer.alloc(inbox.bytes.length, TEMPLATE));
 const batch = { sizeBytes: 0 };
 
+export const ackFrames: Buffer = bytes;
+
 export function addAck(channel: number, tag: number, multiple: boolean): void {
   const at = batch.sizeBytes;
   view.setUint16(at + CHANNEL_AT, channel);
@@ -20,11 +22,9 @@ export function addAck(channel: number, tag: number, multiple: boolean): void {
   batch.sizeBytes = at + FRAME_BYTES;
 }
 
-/** A copy, because a socket that is full holds on to what it was given. */
-export function takeAcks(): Buffer | undefined {
-  if (batch.sizeBytes === 0) return undefined;
-  const frames = Buffer.allocUnsafe(batch.sizeBytes);
-  bytes.copy(frames);
+/** Gives how much of `ackFrames` is to be sent, before the next ack is added. */
+export function takeAcks(): number {
+  const { sizeBytes } = batch;
   batch.sizeBytes = 0;
-  return frames;
+  return sizeBytes;
 }

@@ -2,7 +2,7 @@ import { booleanField, type FieldTable, tableField, textField, textOf } from '..
 import { PROTOCOL_HEADER } from '../../src/codec/frames.ts';
 import { encodeMethodFrame } from '../../src/codec/method-codec.ts';
 import type { Method } from '../../src/codec/methods.ts';
-import { takeAcks } from './acks.ts';
+import { ackFrames, takeAcks } from './acks.ts';
 import { FrameReader } from './frame-reader.ts';
 import { FRAME_MAX_BYTES } from './inbox.ts';
 import { Link } from './link.ts';
@@ -59,8 +59,8 @@ export class Connection extends Link<Method> {
   }
 
   flushAcks(): void {
-    const acks = takeAcks();
-    if (acks) this.write(acks);
+    const sizeBytes = takeAcks();
+    if (sizeBytes > 0) this.writeBorrowed(ackFrames, sizeBytes);
   }
 
   async close(): Promise<void> {

@@ -6,6 +6,8 @@ import { FRAME_MAX_BYTES, inbox, READ_START, Remainder } from './inbox.ts';
 // V8 folds a module's own constants into the loop, but loads and checks an imported one at every use.
 const { FRAME_BODY, FRAME_END, FRAME_HEADER, FRAME_HEARTBEAT, FRAME_METHOD, FRAME_PREFIX_BYTES } = frames;
 const MAX_PAYLOAD_BYTES = FRAME_MAX_BYTES - frames.FRAME_OVERHEAD_BYTES;
+/** A shorter part of a body frame is cheaper to keep for the next read than to check by itself. */
+const LONG_PART_BYTES = 2048;
 const { bytes, view } = inbox;
 const DELIVER = methodId('basic.deliver');
 const GET_OK = methodId('basic.get-ok');
@@ -13,7 +15,7 @@ const GET_EMPTY = methodId('basic.get-empty');
 const COMMIT_OK = methodId('tx.commit-ok');
 const ACK = methodId('basic.ack');
 
-/** Offsets bound a frame's payload in the inbox. */
+/** Offsets bound a frame's payload in the inbox, or for a body, any part of one. */
 export interface DeliverySink {
   onDeliver(start: number, end: number): void;
   onHeader(start: number, end: number): void;
@@ -53,7 +55,7 @@ export class FrameReader {
       if (sizeBytes > MAX_PAYLOAD_BYTES) throw new Error('got an oversized frame, or not AMQP');
       const start = at + FRAME_PREFIX_BYTES;
       const end = start + sizeBytes;
-      if (end >= to) break;
+      if (end >= to) return end > to && to - start >= LONG_PART_BYTES ? this.takePart(at, end, to) : at;
       if (view.getUint8(end) !== FRAME_END) throw new Error('got a frame without its end marker');
 
       const type = view.getUint8(at);
@@ -67,6 +69,17 @@ export class FrameReader {
       at = end + 1;
     }
     return at;
+  }
+
+  /** Passes on what has come of a body frame, and leaves the prefix of a frame that holds the rest. */
+  private takePart(at: number, end: number, to: number): number {
+    const sink = this.deliverySinks[view.getUint16(at + 1)];
+    if (sink === undefined || view.getUint8(at) !== FRAME_BODY) return at;
+    sink.onBody(at + FRAME_PREFIX_BYTES, to);
+    const restAt = to - FRAME_PREFIX_BYTES;
+    bytes.copyWithin(restAt, at, at + 3);
+    view.setUint32(restAt + 3, end - to);
+    return restAt;
   }
 
   private onOther(type: number, channel: number, start: number, end: number): void {

@@ -1,3 +1,4 @@
+import { writeSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import type { Endpoint } from './endpoint.ts';
@@ -47,9 +48,17 @@ export abstract class Link<Reply = unknown> {
   /** Takes what has just been read into the inbox. Throwing fails the link. */
   protected abstract read(sizeBytes: number): void;
 
-  /** The bytes must stay as they are until `done` is called. */
-  write(bytes: Buffer, done?: () => void): void {
-    if (!this.ended) (this.webSocket ?? this.socket).write(bytes, done);
+  /** Gives whether the kernel took it all. If not, the bytes must stay as they are until `done` is called. */
+  write(bytes: Buffer, done?: () => void): boolean {
+    const takenBytes = this.writeAtOnce(bytes, bytes.length);
+    if (takenBytes < bytes.length) this.queue(bytes.subarray(takenBytes), done);
+    return takenBytes === bytes.length;
+  }
+
+  /** The bytes may change as soon as this returns. */
+  protected writeBorrowed(bytes: Buffer, sizeBytes: number): void {
+    const takenBytes = this.writeAtOnce(bytes, sizeBytes);
+    if (takenBytes < sizeBytes) this.queue(Buffer.copyBytesFrom(bytes, takenBytes, sizeBytes - takenBytes));
   }
 
   destroy(reason: Error = new Error('the connection is closed')): void {
@@ -78,6 +87,22 @@ export abstract class Link<Reply = unknown> {
     this.requests.delete(channel);
     clearTimeout(request.timer);
     request.resolve(reply);
+  }
+
+  /** Goes past the stream, to save its bookkeeping and the tick for its callback. */
+  private writeAtOnce(bytes: Buffer, sizeBytes: number): number {
+    const { socket } = this;
+    if (this.endpoint.carrier !== 'tcp' || socket.connecting || !socket.writable || socket.writableLength > 0) return 0;
+    try {
+      return writeSync((socket as unknown as { _handle: { fd: number } })._handle.fd, bytes, 0, sizeBytes);
+    } catch {
+      // The socket is full or broken, and its own write finds out which.
+      return 0;
+    }
+  }
+
+  private queue(bytes: Buffer, done?: () => void): void {
+    if (!this.ended) (this.webSocket ?? this.socket).write(bytes, done);
   }
 
   private onRead(sizeBytes: number): boolean {

@@ -143,6 +143,7 @@ describe('a run fails on', () => {
     ['a message in the wrong queue', { queues: 2 }, at(4, toQueue1), /message 4 .* wrong queue/],
     ['a changed first byte', {}, body((bytes) => flip(bytes, 0)), /corrupted/],
     ['a changed last byte', {}, body((bytes) => flip(bytes, -1)), /corrupted/],
+    ['a changed last byte of a long body', { size: 9000 }, body((bytes) => flip(bytes, -1)), /5 .* corrupted/],
     ['a byte missing from the middle', {}, body(cut), /message 5 .* wrong length/],
     ['an empty body', {}, body(() => Buffer.alloc(0)), /wrong length/],
     [

@@ -39,6 +39,17 @@ test('frames are the same wherever the reads fall', () => {
   expect(eventsOf([...STREAM].map((byte) => Buffer.of(byte)))).toEqual(expected);
 });
 
+test('a long body that the reads cut is passed on whole and in order', () => {
+  const body = Array.from({ length: 3000 }, (_, n) => n).join();
+  const stream = Buffer.concat([...contentFrames(1, Buffer.alloc(2), Buffer.from(body), 8192), STREAM]);
+  for (let size = 2040; size < 9000; size += 29) {
+    const chunks = Array.from({ length: Math.ceil(stream.length / size) }, (_, n) =>
+      stream.subarray(n * size, (n + 1) * size),
+    );
+    expect(eventsOf(chunks).join('')).toBe(`header${body}${eventsOf([STREAM]).join('')}`);
+  }
+});
+
 test('broken framing is an error', () => {
   expect(() => eventsOf([Buffer.from('HTTP/1.1 400 Bad Request')])).toThrow('not AMQP');
   expect(() => eventsOf([Buffer.concat([STREAM.subarray(0, -1), Buffer.of(0)])])).toThrow('end marker');
