@@ -1,6 +1,7 @@
 /** Measures the HTTP API with autocannon: Leveret on each of its two servers, and any peers that are named. */
 import { randomUUID } from 'node:crypto';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { chooseBackend, UWS } from '../../src/http/server/choose.ts';
 import { startLeveret } from '../own-leveret.ts';
 import { formatCores, formatCount, formatRatio } from '../report/numbers.ts';
 import { type Measurement, measure } from './measure.ts';
@@ -77,11 +78,11 @@ function report(workload: Workload, targets: Target[], runs: Measurement[][], ow
 }
 
 const names = WORKLOADS.map(({ name }) => name);
+// Without uWebSockets.js a broker serves with node:http, whatever it was asked for.
+const installed = chooseBackend('auto').name === UWS ? ['uws', 'node'] : ['node'];
 const options = new Command('bench:http')
   .option('--peer <name=url>', "another broker's HTTP API, with an administrator's login; repeatable", addPeer)
-  .addOption(
-    new Option('--server <names...>', "Leveret's servers").choices(Object.keys(SERVERS)).default(Object.keys(SERVERS)),
-  )
+  .addOption(new Option('--server <names...>', "Leveret's servers").choices(installed).default(installed))
   .addOption(new Option('--workload <names...>', 'what to measure').choices(names).default(names))
   .option('--seconds <n>', 'the length of one run', positive, 5)
   .option('--rounds <n>', 'runs for each broker, of which the median counts', positive, 3)
