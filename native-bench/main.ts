@@ -3,6 +3,7 @@ import { UsageError } from './errors.ts';
 import { measure } from './measure.ts';
 import { type Plan, parsePlan } from './options.ts';
 import { newResults, readResults, writeResults } from './report/json.ts';
+import { markdownOf } from './report/markdown.ts';
 import { printLine } from './report/progress.ts';
 import { updatePage, writeReport } from './report/publish.ts';
 import type { Row } from './report/summary.ts';
@@ -35,19 +36,22 @@ export async function runBench(argv: string[]): Promise<number> {
 /** Gives whether every run passed its checks. */
 async function follow(plan: Plan, signal: AbortSignal): Promise<boolean> {
   const { savedFiles, jsonFile, reportFolder, page } = plan;
-  const results = savedFiles ? readResults(savedFiles) : newResults(plan.schedule);
+  const results = savedFiles ? readResults(savedFiles) : newResults();
   // Written first and after each workload, so that neither a bad path nor an interruption costs any results.
   const save = (rows: Row[]): void => {
     results.rows.push(...rows);
     if (jsonFile) writeResults(jsonFile, results);
   };
   save([]);
+  if (reportFolder) writeReport(reportFolder, newResults(), false);
+  if (page) updatePage(page, newResults());
   const badExits = savedFiles ? [] : await measure(plan, save, signal);
 
   const { rows } = results;
   for (const badExit of badExits) printLine(badExit);
   if (rows.length > 0) console.log(`\n${formatReport(rows)}`);
-  if (reportFolder) printLine(`wrote ${writeReport(reportFolder, results).join(', ')}`);
+  for (const [name, text] of markdownOf(results)) if (name === 'scale' || name === 'workers') console.log(`\n${text}`);
+  if (reportFolder) printLine(`wrote ${writeReport(reportFolder, results, !page).join(', ')}`);
   if (page) updatePage(page, results);
   return badExits.length === 0 && rows.every((row) => row.brokers.every(({ failure }) => failure === undefined));
 }

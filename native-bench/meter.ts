@@ -1,5 +1,5 @@
 import { type Histogram, performance } from 'node:perf_hooks';
-import { cpuSeconds, diskBytes, rssBytes, threadSeconds } from './process-usage.ts';
+import { cpuSeconds, diskBytes, rssBytes, type Thread, threadsOf } from './process-usage.ts';
 
 /** One run's results. While a backlog fills, a confirmed publish counts as a delivery. */
 export interface Figures {
@@ -50,24 +50,24 @@ export function figuresBetween(start: Reading, end: Reading): Figures {
   };
 }
 
-/** Threads have no names in /proc, so the workers are taken to be the busiest ones besides the main thread. */
+/** Nothing for a broker without threads that are named as Leveret's workers are. */
 export function sharesOf(
-  before: Map<number, number>,
-  after: Map<number, number>,
+  before: Map<number, Thread>,
+  after: Map<number, Thread>,
   pid: number | undefined,
-  workers: number,
 ): Partial<Figures> {
-  const used = (thread: number): number => (after.get(thread) ?? 0) - (before.get(thread) ?? 0);
-  const total = [...after.keys()].reduce((sum, thread) => sum + used(thread), 0);
-  if (pid === undefined || total === 0) return {};
-  const others = [...after.keys()]
-    .filter((thread) => thread !== pid)
-    .map(used)
-    .sort((a, b) => b - a);
+  const used = [...after].map(([id, { name, seconds }]) => ({
+    id,
+    name,
+    seconds: seconds - (before.get(id)?.seconds ?? 0),
+  }));
+  const total = used.reduce((sum, { seconds }) => sum + seconds, 0);
+  const workers = used.filter(({ name }) => /^worker-\d+$/.test(name)).map(({ seconds }) => seconds);
+  if (workers.length === 0 || total === 0) return {};
   return {
-    mainThreadShare: used(pid) / total,
-    busiestWorkerShare: others[0] / total,
-    idlestWorkerShare: others[workers - 1] / total,
+    mainThreadShare: (used.find(({ id }) => id === pid)?.seconds ?? 0) / total,
+    busiestWorkerShare: Math.max(...workers) / total,
+    idlestWorkerShare: Math.min(...workers) / total,
   };
 }
 
@@ -76,13 +76,11 @@ export class Meter {
   private readonly brokerPids: (number | undefined)[];
   private readonly deliveries: () => number;
   private readonly start: Reading;
-  private readonly workers: number | undefined;
-  private readonly threadsAtStart: Map<number, number> | undefined;
+  private readonly threadsAtStart: Map<number, Thread>;
   private peakRssBytes = 0;
 
-  constructor(brokerPids: (number | undefined)[], deliveries: () => number, workers?: number) {
-    this.workers = workers;
-    this.threadsAtStart = workers ? threadSeconds(brokerPids[0]) : undefined;
+  constructor(brokerPids: (number | undefined)[], deliveries: () => number) {
+    this.threadsAtStart = threadsOf(brokerPids[0]);
     this.brokerPids = brokerPids;
     this.deliveries = deliveries;
     this.start = this.read();
@@ -100,7 +98,7 @@ export class Meter {
     const [pid] = this.brokerPids;
     return {
       ...figures,
-      ...(this.threadsAtStart && sharesOf(this.threadsAtStart, threadSeconds(pid), pid, this.workers ?? 1)),
+      ...sharesOf(this.threadsAtStart, threadsOf(pid), pid),
       brokerPeakRssBytes: this.peakRssBytes || undefined,
       p50Micros: timed?.percentile(50),
       p99Micros: timed?.percentile(99),

@@ -91,7 +91,9 @@ export function parsePlan(argv: string[]): Plan {
     .option('--warmup <seconds>', 'time before that', between(0, 60), 1)
     .option('--timeout <seconds>', 'silence after which a broker has stalled', between(0.1, 3600), 30)
     .option('--json <file>', 'also write the results, with every run, as JSON')
-    .addOption(new Option('--report [folder]', 'also write charts and Markdown tables').preset('bench-report'))
+    .addOption(
+      new Option('--report [folder]', 'also write SVG charts and, without --page, the tables').preset('bench-report'),
+    )
     .option('--page <file>', 'rewrite the marked tables of this Markdown file')
     .option('--from <files...>', 'run nothing, and merge these --json results; later rows replace earlier ones')
     .optionsGroup('Workload fields, for one of your own or to change those named:');

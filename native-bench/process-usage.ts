@@ -44,12 +44,19 @@ export function cpuSeconds(pid: number | undefined): number | undefined {
   return (Number(user) + Number(system)) / TICKS_PER_SECOND;
 }
 
-/** Each thread's time on a core, by its id. The main thread's id is the process's. */
-export function threadSeconds(pid: number | undefined): Map<number, number> {
-  const threads = attempt(() => readdirSync(`/proc/${pid}/task`)) ?? [];
-  const seconds = (thread: string): number =>
-    Number.parseFloat(procFile(`${pid}/task/${thread}/schedstat`) ?? '0') / 1e9;
-  return new Map(threads.map((thread) => [Number(thread), seconds(thread)]));
+export interface Thread {
+  readonly name: string;
+  /** Its time on a core. */
+  readonly seconds: number;
+}
+
+/** By their ids. The main thread's id is the process's. */
+export function threadsOf(pid: number | undefined): Map<number, Thread> {
+  const read = (id: string): Thread => ({
+    name: procFile(`${pid}/task/${id}/comm`)?.trim() ?? '',
+    seconds: Number.parseFloat(procFile(`${pid}/task/${id}/schedstat`) ?? '0') / 1e9,
+  });
+  return new Map((attempt(() => readdirSync(`/proc/${pid}/task`)) ?? []).map((id) => [Number(id), read(id)]));
 }
 
 export function rssBytes(pid: number | undefined): number | undefined {

@@ -62,7 +62,7 @@ export async function runRounds(
     const outcomes = entrants.map(({ broker, runs, failure, skipped }) => {
       return { broker: broker.name, runs: runs.map((rows) => rows[row]), failure, skipped, workers: broker.workers };
     });
-    return summarise(name, workload, outcomes);
+    return { ...summarise(name, workload, outcomes), schedule };
   });
 }
 
@@ -73,14 +73,13 @@ async function runOnce(
   label: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const { endpoint, upstream, temporary, workers } = entrant.broker;
+  const { endpoint, upstream, temporary } = entrant.broker;
   const listener: RunListener = {
     onStatus: (phase, perSecond) => showStatus(`${label}: ${phase}${perSecond ? `, ${formatCount(perSecond)}/s` : ''}`),
     onLeftBehind: (problem) => temporary || printLine(`${label}: ${problem}`),
   };
   try {
-    const perform = (): Promise<Figures[]> =>
-      new Run(workload, endpoint, { ...timing, workers }, listener, upstream).perform(signal);
+    const perform = (): Promise<Figures[]> => new Run(workload, endpoint, timing, listener, upstream).perform(signal);
     const [figures, besidePerSecond] =
       workload.beside === 'none'
         ? [await perform()]

@@ -23,8 +23,6 @@ export interface Timing {
   readonly measureMs: number;
   /** How long a broker may go without answering, delivering or confirming. */
   readonly timeoutMs: number;
-  /** The broker's worker threads, if their shares of the work are wanted. */
-  readonly workers?: number;
 }
 
 export interface RunListener {
@@ -114,7 +112,7 @@ export class Run {
     await this.until('warming up', (elapsedMs) => elapsedMs >= timing.warmupMs);
 
     traffic.latencyMicros.reset();
-    this.meter = new Meter(this.brokerPids, () => traffic.delivered, timing.workers);
+    this.meter = new Meter(this.brokerPids, () => traffic.delivered);
     const before = traffic.delivered;
     const isOver = (elapsedMs: number): boolean => elapsedMs >= timing.measureMs || this.isCutShort;
     await this.until(

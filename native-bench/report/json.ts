@@ -2,7 +2,6 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, platform, totalmem } from 'node:os';
 import { version } from '../../src/config/version.ts';
 import { messageOf, UsageError } from '../errors.ts';
-import type { Schedule } from '../rounds.ts';
 import { parseWorkload } from '../workload.ts';
 import { isOurs, LEVERET, type Row } from './summary.ts';
 
@@ -10,11 +9,10 @@ export interface Results {
   readonly version: string;
   readonly date: string;
   readonly machine: { cpu?: string; cores: number; memoryBytes: number; platform: string; node: string };
-  readonly schedule: Schedule;
   readonly rows: Row[];
 }
 
-export function newResults(schedule: Schedule): Results {
+export function newResults(): Results {
   const machine = {
     cpu: cpus()[0]?.model,
     cores: availableParallelism(),
@@ -22,7 +20,7 @@ export function newResults(schedule: Schedule): Results {
     platform: platform(),
     node: process.version,
   };
-  return { version, date: new Date().toISOString(), machine, schedule, rows: [] };
+  return { version, date: new Date().toISOString(), machine, rows: [] };
 }
 
 export function writeResults(file: string, results: Results): void {
@@ -39,6 +37,10 @@ export const comparesWorkers = ({ brokers }: Row): boolean =>
 /** A later row replaces an earlier one whole, since a ratio means something only within one run. */
 export function readResults(files: string[]): Results {
   const all = files.map(readOne);
+  const kindOf = ({ machine }: Results): string => `${machine.cores} ${machine.cpu} ${machine.node}`;
+  const stranger = all.findIndex((results) => kindOf(results) !== kindOf(all[0]));
+  if (stranger >= 0)
+    throw new UsageError(`--from: ${files[stranger]} is from another machine or Node than ${files[0]}`);
   const keyOf = (row: Row): string => `${row.name} ${row.scale?.factor} ${comparesWorkers(row)}`;
   const rows = new Map(all.flatMap((results) => results.rows).map((row) => [keyOf(row), row]));
   return { ...all[0], rows: [...rows.values()] };
@@ -47,7 +49,7 @@ export function readResults(files: string[]): Results {
 function readOne(file: string): Results {
   try {
     const results: Results = JSON.parse(readFileSync(file, 'utf8'));
-    if (!results.machine || !results.schedule || !results.rows) throw new Error('it was not written by --json');
+    if (!results.machine || !results.rows) throw new Error('it was not written by --json');
     const rows = results.rows.map((row) => {
       const { name, ...fields } = row.workload;
       return { ...row, workload: parseWorkload(name, fields) };

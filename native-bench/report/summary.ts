@@ -1,4 +1,5 @@
 import type { Figures } from '../meter.ts';
+import type { Schedule } from '../rounds.ts';
 import type { Workload } from '../workload.ts';
 
 export const LEVERET = 'leveret';
@@ -46,6 +47,7 @@ export interface Row {
   readonly name: string;
   readonly workload: Workload;
   readonly brokers: BrokerResult[];
+  readonly schedule?: Schedule;
   readonly ratio?: Ratio;
   readonly linkShare?: LinkShare;
   /** Set by `--scale`: the row that this is a multiple of, which has a factor of 1. */

@@ -26,7 +26,7 @@ export function formatReport(rows: Row[]): string {
   const headings = ['workload', 'broker', ...COLUMNS.map(([heading]) => heading), 'ratio (min to max)'];
   const cells = rows.flatMap((row) => row.brokers.map((result) => cellsOf(row, result)));
   const notes = rows.flatMap((row) =>
-    row.brokers.flatMap((result) => noteOn(row, result).map((note) => `${row.name} on ${result.broker}: ${note}`)),
+    row.brokers.flatMap((result) => notesOn(row, result).map((note) => `${row.name} on ${result.broker}: ${note}`)),
   );
   return [...align([headings, ...cells]), ...(notes.length > 0 ? ['', ...notes] : [])].join('\n');
 }
@@ -46,7 +46,7 @@ function describeShare({ perSecond, perCpuSecond }: LinkShare): string {
   return `${formatRatio(perSecond)}x one broker${perCpuSecond ? `, ${formatRatio(perCpuSecond)}x per CPU-s` : ''}`;
 }
 
-function noteOn({ workload }: Row, { median, failure, skipped }: BrokerResult): string[] {
+export function notesOn({ workload }: Row, { median, failure, skipped }: BrokerResult): string[] {
   if (!median) return [skipped ? `skipped: ${skipped}` : `FAILED: ${failure}`];
   if (median.besidePerSecond)
     return [`${workload.beside} made ${formatCount(median.besidePerSecond)} deliveries/s beside it`];
@@ -55,7 +55,9 @@ function noteOn({ workload }: Row, { median, failure, skipped }: BrokerResult): 
     if (median.deliveriesPerSecond >= KEPT_UP * asked) return [];
     return [`fell short of ${formatCount(asked)} deliveries/s, so the latency is for a lighter load`];
   }
-  return median.generatorCores >= FULL_CORE ? ['the generator filled a core, so compare deliv/CPU-s as well'] : [];
+  return median.generatorCores >= FULL_CORE
+    ? ['the generator filled a core, so compare by the CPU-second as well']
+    : [];
 }
 
 /** The two names and the ratio go to the left, and figures to the right. */
