@@ -1,5 +1,6 @@
 /** Requests that take more than a path, or whose mistakes are easy to make. */
 import type { ImportReport } from '../definitions/report.ts';
+import { TEXT_PROPERTIES } from '../http/shapes.ts';
 import { type Api, ApiError, path, within, withQuery } from './api.ts';
 import type { Binding, Exchange, Queue, Table, User } from './shapes.ts';
 
@@ -28,8 +29,13 @@ export interface Draft {
   payload_encoding: 'string' | 'base64';
 }
 
-/** Gives whether any queue took the message. */
+const PROPERTIES = [...Object.keys(TEXT_PROPERTIES), 'delivery_mode', 'priority', 'timestamp', 'headers'];
+
+/** Gives whether any queue took the message. The API would pass over a misspelt property, as RabbitMQ's does. */
 export async function publish(api: Api, exchange: Pick<Exchange, 'vhost' | 'name'>, draft: Draft): Promise<boolean> {
+  const unknown = Object.keys(draft.properties).find((name) => !PROPERTIES.includes(name));
+  if (unknown !== undefined)
+    throw new ApiError(400, `'${unknown}' is not one of the properties ${PROPERTIES.join(', ')}`);
   return (await api.send<{ routed: boolean }>('POST', `${exchangePath(exchange)}/publish`, draft)).routed;
 }
 
@@ -61,12 +67,12 @@ export const closeConnection = (api: Api, name: string, reason: string): Promise
 export async function importDefinitions(
   api: Api,
   vhost: string | undefined,
-  json: string,
+  file: Blob,
   { dryRun, partial }: { dryRun?: boolean; partial?: boolean },
 ): Promise<ImportReport> {
   const route = withQuery(within('definitions', vhost), { report: true, dry_run: dryRun, partial });
   try {
-    return JSON.parse(await api.exchange('POST', route, json));
+    return JSON.parse(await api.exchange('POST', route, file));
   } catch (error) {
     const report = (error as ApiError).answer as Partial<ImportReport> | undefined;
     if (report?.problems?.length && !partial) return report as ImportReport;

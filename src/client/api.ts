@@ -1,4 +1,5 @@
 /** The HTTP API as the command line and the dashboard call it. This folder runs in Node and in a browser. */
+import { parseJson } from '../codec/exact-json.ts';
 import { valueIn } from './format.ts';
 
 /** The broker's refusal, or with status 0 the lack of any answer. */
@@ -65,14 +66,14 @@ export class Api {
   async send<T = undefined>(method: Method, route: string, body?: unknown, headers = {}): Promise<T> {
     const text = await this.exchange(method, route, body === undefined ? undefined : JSON.stringify(body), headers);
     try {
-      return text === '' ? (undefined as T) : JSON.parse(text);
+      return (text === '' ? undefined : parseJson(text)) as T;
     } catch {
       throw new ApiError(0, `${this.target.root} does not answer like a broker's HTTP API`);
     }
   }
 
-  /** JSON as text both ways, so that 64-bit integers pass unrounded. */
-  async exchange(method: Method, route: string, json?: string, headers = {}): Promise<string> {
+  /** JSON as it is written, both ways. A file is sent as bytes, so that the broker sees it if they are not UTF-8. */
+  async exchange(method: Method, route: string, json?: string | Blob, headers = {}): Promise<string> {
     const { root, authorization, timeoutMs } = this.target;
     // URLs resolve these however they are encoded, which would aim the request at something else.
     if (/\/\.\.?(\/|\?|$)/.test(route)) throw new ApiError(400, 'the names "." and ".." cannot be used in a URL');

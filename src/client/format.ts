@@ -1,4 +1,6 @@
-/** Figures as people read them. */
+/** Figures and values as people read and type them. */
+import { parseJson } from '../codec/exact-json.ts';
+import { TEXT_PROPERTIES } from '../http/shapes.ts';
 
 const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
@@ -49,14 +51,23 @@ export const pairs = (table: object = {}): string =>
 /** Reads a value typed without quotes: a number, boolean, list or object if it is JSON, and else text. */
 export function valueIn(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch {
     return text;
   }
 }
 
+export type ValueReader = (text: string, key: string) => unknown;
+
+/** Most properties are text whatever they look like, as in `expiration=60000`. */
+export const propertyIn: ValueReader = (text, key) => {
+  const value = valueIn(text);
+  return Object.hasOwn(TEXT_PROPERTIES, key) && typeof value !== 'string' ? text : value;
+};
+
 /** Gives undefined unless the text is KEY=VALUE. */
-export function pairIn(text: string): [string, unknown] | undefined {
+export function pairIn(text: string, read: ValueReader = valueIn): [string, unknown] | undefined {
   const at = text.indexOf('=');
-  return at < 1 ? undefined : [text.slice(0, at).trim(), valueIn(text.slice(at + 1).trim())];
+  const key = text.slice(0, at).trim();
+  return at < 1 ? undefined : [key, read(text.slice(at + 1).trim(), key)];
 }

@@ -16,7 +16,7 @@ export interface Details {
   samples?: { sample: number; timestamp: number }[];
 }
 
-export type Counter = 'publish' | 'deliver_get' | 'ack';
+export type Counter = 'publish' | 'deliver_get' | 'ack' | 'publish_in' | 'publish_out';
 export type MessageStats = Partial<Record<Counter, number> & Record<`${Counter}_details`, Details>>;
 
 export const rateOf = ({ message_stats }: { message_stats?: MessageStats }, counter: Counter): number =>

@@ -1,6 +1,7 @@
 /** Field tables as JSON, the way RabbitMQ's HTTP API and definitions files write them. */
 import { isUtf8 } from 'node:buffer';
 import { AmqpError } from './errors.ts';
+import { integerJson } from './exact-json.ts';
 import {
   arrayField,
   booleanField,
@@ -22,6 +23,13 @@ function fieldFromJson(value: unknown, depth: number): FieldValue {
   if (typeof value === 'boolean') return booleanField(value);
   if (typeof value === 'number')
     return Number.isInteger(value) && Math.abs(value) < 2 ** 63 ? integerField(value) : { type: 'd', value };
+  if (JSON.isRawJSON(value)) {
+    const rounded = Number(value.rawJSON);
+    const integer = Math.abs(rounded) <= 2 ** 63 ? BigInt(value.rawJSON) : undefined;
+    return integer !== undefined && BigInt.asIntN(64, integer) === integer
+      ? integerField(integer)
+      : { type: 'd', value: rounded };
+  }
   if (value === null) return { type: 'V', value: null };
   if (depth >= MAX_TABLE_DEPTH) throw invalid(`a table is nested more than ${MAX_TABLE_DEPTH} deep`);
   if (Array.isArray(value)) return arrayField(value.map((item) => fieldFromJson(item, depth + 1)));
@@ -55,11 +63,10 @@ function fieldToJson(field: FieldValue): unknown {
     case 'D':
       return field.value.digits / 10 ** field.value.scale;
     default:
-      return typeof field.value === 'bigint' ? Number(field.value) : field.value;
+      return typeof field.value === 'bigint' ? integerJson(field.value) : field.value;
   }
 }
 
-/** An integer beyond 2^53 is rounded. */
 export const tableToJson = (table: FieldTable): Record<string, unknown> =>
   Object.fromEntries(Array.from(table, ([name, field]) => [name.toWellFormed(), fieldToJson(field)]));
 

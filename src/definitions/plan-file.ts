@@ -1,4 +1,5 @@
 import type { Catalog } from '../catalog/catalog.ts';
+import { parseJson } from '../codec/exact-json.ts';
 import { ENTRIES, type Entry } from './entries.ts';
 import { Plan } from './plan.ts';
 import { planPermission, planTopicPermission, planUser, planVhost } from './plan-access.ts';
@@ -46,7 +47,7 @@ function parse(plan: Plan, bytes: Uint8Array): Json | undefined {
   let text = '';
   try {
     text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-    const file: unknown = JSON.parse(text);
+    const file = parseJson(text);
     if (isObject(file)) return file;
     plan.fault('it must be a JSON object with lists such as "queues"');
   } catch (error) {

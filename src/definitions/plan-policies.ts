@@ -1,6 +1,7 @@
 /** Policies, and the parameters in which RabbitMQ keeps operator policies, limits and its plugins' settings. */
 import type { PolicySettings } from '../catalog/definitions.ts';
 import { INERT_POLICY_KEYS, settingProblem } from '../catalog/policies/settings.ts';
+import { withPlainNumbers } from '../codec/exact-json.ts';
 import { type Entry, PARAMETER_VALUES } from './entries.ts';
 import { inVhost } from './findings.ts';
 import type { Plan } from './plan.ts';
@@ -26,7 +27,7 @@ const INTERNAL_PARAMETERS = ['internal_cluster_id', 'imported_definition_hash_va
 export function planPolicy(plan: Plan, entry: Entry<'policies'>, isOperator = false): void {
   const { vhost, name, pattern, priority, 'apply-to': applyTo } = entry;
   plan.what = inVhost(isOperator ? 'operator policy' : 'policy', entry);
-  const wanted = Object.entries(entry.definition);
+  const wanted = Object.entries(withPlainNumbers(entry.definition));
   const kept = wanted.filter(([key, value]) => {
     const problem = settingProblem(key, value, isOperator);
     if (problem !== undefined) plan.problem([problem, adviceOn(key)].filter(Boolean).join(': '));

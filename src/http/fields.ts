@@ -1,3 +1,4 @@
+import { parseJson, withPlainNumbers } from '../codec/exact-json.ts';
 import type { FieldTable } from '../codec/field-table.ts';
 import { tableFromJson } from '../codec/table-json.ts';
 import { badRequest } from './errors.ts';
@@ -23,7 +24,7 @@ function checkValueCount(json: Buffer): void {
 }
 
 const isObject = (value: unknown): value is JsonObject =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
+  typeof value === 'object' && value !== null && !Array.isArray(value) && !JSON.isRawJSON(value);
 
 /** Gives the text back if it fits AMQP's short string. */
 export function shortString(what: string, text: string): string {
@@ -47,7 +48,7 @@ export class Fields {
     if (body.length > MAX_JSON_VALUES) checkValueCount(body);
     let values: unknown;
     try {
-      values = body.length === 0 ? {} : JSON.parse(body.toString());
+      values = body.length === 0 ? {} : parseJson(body.toString());
     } catch {
       throw badRequest('not_json');
     }
@@ -112,7 +113,7 @@ export class Fields {
   }
 
   flatObject(name: string): JsonObject {
-    const object = this.object(name);
+    const object = withPlainNumbers(this.object(name));
     const [nested] = Object.entries(object).find(([, value]) => typeof value === 'object') ?? [];
     if (nested !== undefined) throw badRequest(`'${nested}' in ${name} must be a string, a number or a boolean`);
     return object;

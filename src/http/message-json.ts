@@ -1,22 +1,10 @@
 import { isUtf8 } from 'node:buffer';
+import { integerJson } from '../codec/exact-json.ts';
 import { decodeProperties, encodeProperties, type Properties } from '../codec/properties.ts';
 import { bytesToJson, tableToJson } from '../codec/table-json.ts';
 import type { MessageReport, PageRequest } from '../insight/reports.ts';
 import { Fields, type JsonObject, shortString } from './fields.ts';
-import type { MessageJson } from './shapes.ts';
-
-const TEXT_PROPERTIES = {
-  content_type: 'contentType',
-  content_encoding: 'contentEncoding',
-  correlation_id: 'correlationId',
-  reply_to: 'replyTo',
-  expiration: 'expiration',
-  message_id: 'messageId',
-  type: 'type',
-  user_id: 'userId',
-  app_id: 'appId',
-  cluster_id: 'clusterId',
-} as const;
+import { type MessageJson, TEXT_PROPERTIES } from './shapes.ts';
 
 const DEFAULT_PAGE_COUNT = 20;
 /** UTF-8 has at most this many bytes after a character's first. */
@@ -48,7 +36,7 @@ function propertiesJson(encoded: Uint8Array): JsonObject {
   const json: JsonObject = {
     delivery_mode: deliveryMode,
     priority,
-    timestamp: timestamp === undefined ? undefined : Number(timestamp),
+    timestamp: timestamp === undefined ? undefined : integerJson(timestamp),
     headers: headers && tableToJson(headers),
   };
   for (const [name, key] of Object.entries(TEXT_PROPERTIES))

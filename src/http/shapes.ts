@@ -17,6 +17,20 @@ export interface WorkerJson {
   readonly samples?: Sample[];
 }
 
+/** The properties that are strings, and the codec's names for them. */
+export const TEXT_PROPERTIES = {
+  content_type: 'contentType',
+  content_encoding: 'contentEncoding',
+  correlation_id: 'correlationId',
+  reply_to: 'replyTo',
+  expiration: 'expiration',
+  message_id: 'messageId',
+  type: 'type',
+  user_id: 'userId',
+  app_id: 'appId',
+  cluster_id: 'clusterId',
+} as const;
+
 export interface MessageJson {
   /** The whole body's size, however much `payload` has of it. */
   readonly payload_bytes: number;

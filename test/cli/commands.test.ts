@@ -35,6 +35,34 @@ test('what is declared and bound routes a published body byte for byte, until it
   });
 });
 
+test('a property that looks like a number is text, a long id keeps its digits, and a misspelt property is refused', async () => {
+  await ok('queues declare exact');
+  await ok(
+    'publish exact x --property expiration=600000 --property message_id=1.10 --property priority=3 -H id=9007199254740993',
+  );
+  const shown = await ok('peek exact --json');
+  expect(JSON.parse(shown).messages[0].properties).toMatchObject({
+    expiration: '600000',
+    message_id: '1.10',
+    priority: 3,
+  });
+  expect(shown).toContain('"id": 9007199254740993');
+  expect(await run('publish exact x --property contentType=a')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('content_type'),
+  });
+});
+
+test('a file in another encoding is refused rather than mangled, and a byte order mark is no part of a password', async () => {
+  const input = Buffer.from(JSON.stringify({ queues: [{ vhost: '/', name: 'café' }] }), 'latin1');
+  expect(await run('definitions import -', { input })).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('not UTF-8'),
+  });
+  await ok('users add notepad management', { input: '\ufeffsecret\r\n' });
+  await ok('status -u notepad', { env: { LEVERET_PASSWORD: 'secret' } });
+});
+
 test('listings sort by depth, peek takes nothing, and purge empties', async () => {
   const channel = await openChannel(broker);
   await Promise.all(['deep-a', 'deep-b'].map((name) => channel.assertQueue(name)));

@@ -63,7 +63,7 @@ export function addDefinitionCommands(program: Command): void {
     ],
     examples: ['definitions import rabbit.json --dry-run', 'definitions import shop.json -p shop'],
     async run({ api, args: [file], scope, options }) {
-      const report = await importDefinitions(api, scope, String(await readInput(file)), options);
+      const report = await importDefinitions(api, scope, new Blob([await readInput(file)]), options);
       const isRefused = report.problems.length > 0 && !options.partial;
       return { data: report, lines: () => describe(report, isRefused), exitCode: isRefused ? EXIT.refused : 0 };
     },

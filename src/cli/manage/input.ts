@@ -2,13 +2,15 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import { InvalidArgumentError } from 'commander';
-import { pairIn } from '../../client/format.ts';
+import { pairIn, type ValueReader } from '../../client/format.ts';
 import type { Table } from '../../client/shapes.ts';
 import { EXIT, Failure } from './exit.ts';
 
 export const readInput = (file: string): Promise<Buffer> => (file === '-' ? buffer(process.stdin) : readFile(file));
 
-export const readSecret = async (file: string): Promise<string> => String(await readInput(file)).replace(/\r?\n$/, '');
+/** Without the byte order mark and the line end that an editor may add. */
+export const readSecret = async (file: string): Promise<string> =>
+  new TextDecoder().decode(await readInput(file)).replace(/\r?\n$/, '');
 
 /** The question goes to stderr, so that it shows when the output is piped. */
 export async function askSecret(message: string): Promise<string> {
@@ -38,8 +40,8 @@ export const integerFrom =
   };
 
 /** Gathers a repeated KEY=VALUE. */
-export function addPair(text: string, table: Table = {}): Table {
-  const pair = pairIn(text);
+export function addPair(text: string, table: Table = {}, read?: ValueReader): Table {
+  const pair = pairIn(text, read);
   if (pair === undefined) throw new InvalidArgumentError('Write it as KEY=VALUE.');
   return { ...table, [pair[0]]: pair[1] };
 }

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { exchangeName, publish, queuePath } from '../../client/actions.ts';
 import { describeRedrive } from '../../client/describe.ts';
-import { duration } from '../../client/format.ts';
+import { duration, propertyIn } from '../../client/format.ts';
 import type { Table } from '../../client/shapes.ts';
 import type { BrowsedJson, RedriveJson } from '../../http/shapes.ts';
 import { define, option } from './command.ts';
@@ -27,7 +27,11 @@ export function addMessageCommands(program: Command): void {
     options: [
       option('-e, --exchange <name>', 'where to publish it'),
       option('-H, --header <key=value>', 'a header; repeat it for more', addPair),
-      option('--property <key=value>', 'a property, such as content_type=text/plain; repeat it for more', addPair),
+      option(
+        '--property <key=value>',
+        'a property, such as content_type=text/plain; repeat it for more',
+        (text, table: Table) => addPair(text, table, propertyIn),
+      ),
       option('--transient', 'do not keep it over a restart'),
     ],
     examples: [

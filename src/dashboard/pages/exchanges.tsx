@@ -1,11 +1,13 @@
 import { exchangePath } from '../../client/actions.ts';
 import { within } from '../../client/api.ts';
-import type { Exchange } from '../../client/shapes.ts';
+import { rate } from '../../client/format.ts';
+import { type Exchange, rateOf } from '../../client/shapes.ts';
 import { type Action, ActionButton } from '../parts/action.tsx';
 import { nameField, tableField, vhostField } from '../parts/fields.tsx';
 import { Heading } from '../parts/layout.tsx';
 import { PagedListing } from '../parts/listing.tsx';
 import { ExchangeLink, Features, vhostColumn } from '../parts/names.tsx';
+import { figures } from '../parts/table.tsx';
 import { scope } from '../state/session.ts';
 
 const TYPES = ['direct', 'fanout', 'topic', 'headers', 'x-consistent-hash', 'x-delayed-message'];
@@ -50,6 +52,8 @@ export function ExchangesPage() {
           vhostColumn(),
           { title: 'Type', sort: 'type', cell: (exchange) => exchange.type },
           { title: 'Features', cell: (exchange) => <Features of={exchange} /> },
+          figures('In', (exchange) => rateOf(exchange, 'publish_in'), rate, 'message_stats.publish_in_details.rate'),
+          figures('Out', (exchange) => rateOf(exchange, 'publish_out'), rate, 'message_stats.publish_out_details.rate'),
         ]}
       />
     </>

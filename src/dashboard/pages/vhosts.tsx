@@ -48,7 +48,7 @@ const importAll: Action = {
     { name: 'partial', label: 'Leave out what cannot be honoured', kind: 'check' },
   ],
   async run(api, answers) {
-    const report = await importDefinitions(api, undefined, await answers.file('file').text(), {
+    const report = await importDefinitions(api, undefined, answers.file('file'), {
       partial: answers.isChecked('partial'),
     });
     const findings = [...report.problems, ...report.notes].map(({ what, why }) => `\n${what}: ${why}`).join('');

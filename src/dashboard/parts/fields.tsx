@@ -1,5 +1,5 @@
 import { useId } from 'preact/hooks';
-import { pairIn, valueIn } from '../../client/format.ts';
+import { pairIn, type ValueReader, valueIn } from '../../client/format.ts';
 import type { Table } from '../../client/shapes.ts';
 import { usePoll } from '../state/poll.ts';
 import { scope } from '../state/session.ts';
@@ -60,13 +60,13 @@ export class Answers {
     return this.data.get(name) as File;
   }
 
-  table(name: string): Table {
+  table(name: string, read?: ValueReader): Table {
     const lines = this.text(name).split('\n');
     return Object.fromEntries(
       lines
         .filter((line) => line.trim() !== '')
         .map((line) => {
-          const pair = pairIn(line.trim());
+          const pair = pairIn(line.trim(), read);
           if (pair === undefined) throw new Error(`Write “${line}” as key = value.`);
           return pair;
         }),

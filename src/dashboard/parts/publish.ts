@@ -1,4 +1,5 @@
 import { publish } from '../../client/actions.ts';
+import { propertyIn } from '../../client/format.ts';
 import type { Action } from './action.tsx';
 import { type Field, tableField } from './fields.tsx';
 
@@ -25,7 +26,7 @@ export function publishAction(vhost: string, target: { exchange: string } | { qu
           properties: {
             delivery_mode: answers.isChecked('persistent') ? 2 : 1,
             headers: answers.table('headers'),
-            ...answers.table('properties'),
+            ...answers.table('properties', propertyIn),
           },
           payload: answers.text('body'),
           payload_encoding: 'string',

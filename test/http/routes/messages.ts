@@ -145,6 +145,17 @@ export function messageTests({ broker, api, newVhost }) {
     expect(payloads(await take('ack_requeue_false'))).toEqual(['a']);
   });
 
+  test('64-bit integers keep every digit, in headers, arguments and definitions', async () => {
+    const { vhost, publish } = await withQueue();
+    const table = '{"ids":[9007199254740993,-9223372036854775808,9223372036854775807],"text":"12345678901234567"}';
+    await publish(`{"routing_key":"q","payload":"","payload_encoding":"string","properties":{"headers":${table}}}`);
+    expect((await api.call('GET', `queues/${vhost}/q/messages`)).text).toContain(table);
+    const policy = '{"name":"p","pattern":"","definition":{"max-length":9223372036854775807}}';
+    await api.post(`definitions/${vhost}`, `{"queues":[{"name":"ids","arguments":${table}}],"policies":[${policy}]}`);
+    expect((await api.call('GET', `definitions/${vhost}`)).text).toContain(table);
+    await api.put(`policies/${vhost}/p`, policy);
+  });
+
   test('delayed messages are listed by when they are due, and can be cancelled', async () => {
     const { vhost } = await withQueue();
     const exchange = `exchanges/${vhost}/later`;
