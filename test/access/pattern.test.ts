@@ -45,7 +45,7 @@ test('an expression that would backtrack for years gives its answer', () => {
   expect(compile('^(?!(a|aa)+$)')(`${'a'.repeat(254)}!`)).toBe(true);
 });
 
-test('whatever is accepted means what it does in a backtracking engine', () => {
+test('whatever is accepted means what it does in a backtracking engine', async () => {
   const pieces = ['a', 'b', '.', '.*', '$', '|', '|^', '*', '(a|b)', '[|(]', '\\(', '(?!a)', '(?!a|b$)', '(?=.b)'];
   const nowhere = ['((?!ab).)*$', '(?:(?!b|^a).)+$', '((?!a)b(?!b).)*$'];
   const sources = fc.array(fc.constantFrom(...pieces, ...nowhere), { maxLength: 4 }).map((all) => `^${all.join('')}`);
@@ -57,7 +57,7 @@ test('whatever is accepted means what it does in a backtracking engine', () => {
     if (source.includes('(?!')) lookAheads++;
     expect(samples.map(matches)).toEqual(samples.map((text) => reference.test(text)));
   };
-  fc.assert(fc.property(sources, texts, agrees), { seed: 1, numRuns: 1500 });
+  await fc.assert(fc.property(sources, texts, agrees), { seed: 1, numRuns: 1500 });
   expect(lookAheads).toBeGreaterThan(100);
 });
 

@@ -70,7 +70,7 @@ test.for([
   expect(queue('q').options[option]).toBe(result);
 });
 
-test('however edits and reviews interleave, and after a restart, each queue is under the best policy that matches it', () => {
+test('however edits and reviews interleave, and after a restart, each queue is under the best policy that matches it', async () => {
   const name = fc.constantFrom('a', 'b', 'c');
   const terms = fc.record({
     isOperator: fc.boolean(),
@@ -110,7 +110,7 @@ test('however edits and reviews interleave, and after a restart, each queue is u
     }
   };
   const steps = fc.array(fc.tuple(step, fc.array(fc.nat(3))), { minLength: 10, maxLength: 30 });
-  fc.assert(fc.property(steps, holds), { seed: 1, numRuns: 300 });
+  await fc.assert(fc.property(steps, holds), { seed: 1, numRuns: 300 });
 });
 
 test('a worker hears of a queue only when its options differ, and never of a hidden one', () => {

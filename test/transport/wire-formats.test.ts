@@ -48,7 +48,7 @@ describe('WebSocket frames', () => {
     maxLength: 60,
   });
 
-  test("give their payload and pings however the ws library's frames are fragmented and cut", () => {
+  test("give their payload and pings however the ws library's frames are fragmented and cut", async () => {
     const property = fc.property(parts, cuts, (parts, cuts) => {
       const payloads = parts.map(({ size }, index) => Buffer.alloc(size, `part ${index} of some`));
       const frames = parts.flatMap(({ isFinal, isPinged }, index) => [
@@ -69,7 +69,7 @@ describe('WebSocket frames', () => {
       expect(pings).toEqual(parts.flatMap(({ isPinged }, index) => (isPinged ? `ping ${index}` : [])));
       expect(reader.isClosed).toBe(true);
     });
-    fc.assert(property, SEEDED);
+    await fc.assert(property, SEEDED);
   });
 
   const data = Buffer.from('data');
