@@ -6,7 +6,8 @@ import { pairIn, type ValueReader } from '../../client/format.ts';
 import type { Table } from '../../client/shapes.ts';
 import { EXIT, Failure } from './exit.ts';
 
-export const readInput = (file: string): Promise<Buffer> => (file === '-' ? buffer(process.stdin) : readFile(file));
+export const readInput = (file: string): Promise<Buffer<ArrayBuffer>> =>
+  file === '-' ? buffer(process.stdin) : readFile(file);
 
 /** Without the byte order mark and the line end that an editor may add. */
 export const readSecret = async (file: string): Promise<string> =>
