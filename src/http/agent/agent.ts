@@ -7,13 +7,13 @@ import { ChannelMethods } from '../../amqp/channel-methods.ts';
 import { Incoming } from '../../amqp/incoming.ts';
 import type { Outbox } from '../../amqp/outbox.ts';
 import { Publishing } from '../../amqp/publishing.ts';
-import { ChannelScope, type Session } from '../../amqp/session.ts';
+import { ChannelScope, openSession } from '../../amqp/session.ts';
 import { Tally } from '../../amqp/tally.ts';
 import { Grant } from '../../auth/grant.ts';
 import { NO_ARGUMENTS } from '../../catalog/definitions.ts';
 import { AmqpError, type ReplyName } from '../../codec/errors.ts';
 import { decodeMethod } from '../../codec/method-codec.ts';
-import { PublishCredit } from '../../queue/wire/publisher.ts';
+import type { Verdict } from '../../queue/wire/to-connection.ts';
 import { Region } from '../../shared-memory/region.ts';
 import type { WorkerContext } from '../../transport/context.ts';
 import type { PackedLetters } from './letters.ts';
@@ -29,8 +29,7 @@ export type Fate = 'routed' | 'unroutable' | 'refused' | [reply: ReplyName, deta
 export interface AgentCalls {
   /** `payload` is that of a method frame, about a queue, an exchange or a binding. */
   runMethod(actor: Actor, payload: Uint8Array): Promise<void>;
-  /** There is an actor for each letter. */
-  publish(actors: Actor[], letters: PackedLetters): Promise<Fate[]>;
+  publish(actor: Actor, letters: PackedLetters): Promise<Fate[]>;
   ping(): void;
 }
 
@@ -52,65 +51,60 @@ function openScope(worker: WorkerContext, actor: Actor): ChannelScope {
   const [user, vhost] = [worker.catalog.users.get(actor.user), worker.catalog.vhosts.get(actor.vhost)];
   if (user === undefined || vhost === undefined)
     throw new AmqpError('ACCESS_REFUSED', 'the user or the vhost has just been deleted');
-  const session: Session = {
-    id: SESSION_ID,
-    worker,
-    outbox: NO_OUTBOX,
-    client: { user: user.name, ...CLIENT },
-    vhost,
-    grant: new Grant(user, vhost),
-    credit: new PublishCredit(),
-    exclusiveQueues: new Set(),
-    halfSentBytes: 0,
-    uncommittedBytes: 0,
-    nowMs: worker.clock.now(),
-  };
-  return new ChannelScope(0, session);
+  const [client, grant] = [{ user: user.name, ...CLIENT }, new Grant(user, vhost)];
+  return new ChannelScope(0, openSession({ id: SESSION_ID, worker, outbox: NO_OUTBOX, client, grant }));
 }
 
-/** One mandatory publish, whose fate is kept instead of being sent. */
+/** Mandatory publishes, whose fates are kept instead of being sent. */
 class Posting extends Publishing {
-  private isReturned = false;
-
-  get fate(): Fate {
-    return this.hasRefusal ? 'refused' : this.isReturned ? 'unroutable' : 'routed';
-  }
+  /** By tag, those that no queue took. */
+  readonly mishaps = new Map<number, Fate>();
 
   override confirmed(_tag: number, refused: readonly number[]): void {
-    this.hasRefusal = refused.length > 0;
+    for (const tag of refused) this.mishaps.set(tag, 'refused');
   }
 
-  override returned(): void {
-    this.isReturned = true;
+  override returned(_verdict: Verdict, _region: Region, _offset: number, tag: number): void {
+    this.mishaps.set(tag, 'unroutable');
   }
-}
-
-/** `bounds[at]` is where the letter starts. */
-async function post(worker: WorkerContext, actor: Actor, region: Region, bounds: number[], at: number): Promise<Fate> {
-  // What is left of the arena is for reading messages back, without which it could not drain.
-  while (worker.arena.isTight) await sleep(ARENA_WAIT_MS);
-  const scope = openScope(worker, actor);
-  const incoming = new Incoming(scope.session);
-  const posting = new Posting(scope);
-  const tally = new Tally(posting.publisher, worker.counters.totals);
-  try {
-    posting.startConfirms();
-    incoming.method(region, bounds[at], bounds[at + 1]);
-    const hasBody = incoming.header(region, bounds[at + 1], bounds[at + 2]);
-    posting.prepare(incoming.parts, false);
-    if (hasBody) incoming.body(region, bounds[at + 2], bounds[at + 3]);
-    posting.publish(incoming.parts, posting.route(incoming.parts), incoming.flags);
-    tally.weigh(1, bounds[at + 3] - bounds[at + 2]);
-  } finally {
-    await posting.publisher.close();
-    tally.close();
-  }
-  return posting.fate;
 }
 
 function fateOf(error: unknown): Fate {
   if (error instanceof AmqpError) return [error.reply, error.detail];
   throw error;
+}
+
+/** As one channel would publish them, except that a mistake fails its own letter only. */
+async function post(scope: ChannelScope, { bytes, bounds }: PackedLetters): Promise<Fate[]> {
+  const { arena, counters } = scope.session.worker;
+  const region = new Region(asBuffer(bytes));
+  const incoming = new Incoming(scope.session);
+  const posting = new Posting(scope);
+  const { publisher } = posting;
+  const tally = new Tally(publisher, counters.totals);
+  /** Each letter's tag, or why it has none. */
+  const outcomes: (number | Fate)[] = [];
+  posting.startConfirms();
+  for (let at = 0; at + 3 < bounds.length; at += 3) {
+    // What is left of the arena is for reading messages back, without which it could not drain.
+    while (arena.isTight) await Promise.all([publisher.drain(), sleep(ARENA_WAIT_MS)]);
+    try {
+      incoming.method(region, bounds[at], bounds[at + 1]);
+      const hasBody = incoming.header(region, bounds[at + 1], bounds[at + 2]);
+      posting.prepare(incoming.parts, false);
+      if (hasBody) incoming.body(region, bounds[at + 2], bounds[at + 3]);
+      posting.publish(incoming.parts, posting.route(incoming.parts), incoming.flags);
+      tally.weigh(1, bounds[at + 3] - bounds[at + 2]);
+      outcomes.push(publisher.tag);
+    } catch (error) {
+      outcomes.push(fateOf(error));
+    }
+  }
+  await publisher.close();
+  tally.close();
+  return outcomes.map((outcome) =>
+    typeof outcome === 'number' ? (posting.mishaps.get(outcome) ?? 'routed') : outcome,
+  );
 }
 
 export function createAgent(worker: WorkerContext): AgentCalls {
@@ -124,10 +118,9 @@ export function createAgent(worker: WorkerContext): AgentCalls {
         await methods.close();
       }
     },
-    publish(actors, { bytes, bounds }) {
+    publish(actor, letters) {
       worker.catchUp();
-      const region = new Region(asBuffer(bytes));
-      return Promise.all(actors.map((actor, at) => post(worker, actor, region, bounds, 3 * at).catch(fateOf)));
+      return post(openScope(worker, actor), letters);
     },
     ping() {},
   };

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Vhost } from '../../catalog/entities.ts';
 import { FRAME_PREFIX_BYTES } from '../../codec/frames.ts';
 import { encodeMethodFrame } from '../../codec/method-codec.ts';
@@ -8,15 +9,15 @@ import type { Services } from '../services.ts';
 import type { Actor, Fate } from './agent.ts';
 import { type Letter, packLetters } from './letters.ts';
 
+/** What one user publishes to one vhost through one worker, in one turn of the event loop. */
 interface Batch {
-  readonly actors: Actor[];
   readonly letters: Letter[];
-  readonly waiters: ((fate: Fate) => void)[];
+  readonly fates: Promise<Fate[]>;
 }
 
 /** The HTTP thread's end of the workers' agents. */
 export class Dispatcher {
-  private readonly batches: (Batch | undefined)[] = [];
+  private readonly batches = new Map<string, Batch>();
   private turn = 0;
 
   constructor(private readonly services: Pick<Services, 'workers' | 'catchUp'>) {}
@@ -31,15 +32,15 @@ export class Dispatcher {
   }
 
   /** Resolves once the message is confirmed. Those of one turn of the event loop travel together. */
-  publish({ caller }: Call, vhost: Vhost, letter: Letter): Promise<Fate> {
+  async publish({ caller }: Call, vhost: Vhost, letter: Letter): Promise<Fate> {
     const { workers } = this.services;
     // A message for one known queue goes straight to the worker that has it.
     const queue = letter.exchange === '' ? vhost.queues.get(letter.routingKey) : undefined;
     const worker = (queue?.definition.partition ?? this.turn) % workers.length;
-    const batch = this.batches[worker] ?? this.openBatch(worker);
-    batch.actors.push({ user: caller.name, vhost: vhost.name });
-    batch.letters.push(letter);
-    return new Promise((resolve) => batch.waiters.push(resolve));
+    const key = `${worker} ${caller.name.length} ${caller.name}${vhost.name}`;
+    const batch = this.batches.get(key) ?? this.openBatch(key, worker, { user: caller.name, vhost: vhost.name });
+    const at = batch.letters.push(letter) - 1;
+    return (await batch.fates)[at];
   }
 
   private nextWorker(): number {
@@ -47,15 +48,15 @@ export class Dispatcher {
     return this.turn;
   }
 
-  private openBatch(worker: number): Batch {
-    const batch: Batch = { actors: [], letters: [], waiters: [] };
-    this.batches[worker] = batch;
-    setImmediate(async () => {
-      this.batches[worker] = undefined;
+  private openBatch(key: string, worker: number, actor: Actor): Batch {
+    const letters: Letter[] = [];
+    const fates = nextTurn().then(() => {
+      this.batches.delete(key);
       this.nextWorker();
-      const fates = await this.services.workers[worker].call('publish', batch.actors, packLetters(batch.letters));
-      for (const [at, resolve] of batch.waiters.entries()) resolve(fates[at]);
+      return this.services.workers[worker].call('publish', actor, packLetters(letters));
     });
+    const batch = { letters, fates };
+    this.batches.set(key, batch);
     return batch;
   }
 }

@@ -145,6 +145,26 @@ export function messageTests({ broker, api, newVhost }) {
     expect(payloads(await take('ack_requeue_false'))).toEqual(['a']);
   });
 
+  test('publishes that arrive together each get their own fate, and their own rights', async () => {
+    const { vhost, publish, take } = await withQueue();
+    await api.put(`queues/${vhost}/full`, { arguments: { 'x-max-length': 0, 'x-overflow': 'reject-publish' } });
+    const reader = apiOf(broker, (await addUser(api, 'management', { [vhost]: { ...EVERYTHING, write: '' } })).login);
+    const kinds = [
+      [() => publish(letter('q', 'kept')), /"routed":true/],
+      [() => publish(letter('q', 'bad', { expiration: 'soon' })), /invalid expiration/],
+      [() => publish(letter('nowhere')), /"routed":false/],
+      [() => publish(letter('full')), /Check queue limits/],
+      [() => publish(letter('q', 'forbidden'), reader), /ACCESS_REFUSED/],
+    ] as const;
+    const all = range(10).flatMap(() => kinds);
+    // The second time, the connections are open and the requests come in one burst.
+    for (const _ of range(2)) {
+      const answers = await Promise.all(all.map(async ([send]) => (await send()).text));
+      expect(answers).toEqual(all.map(([, answer]) => expect.stringMatching(answer)));
+    }
+    expect(payloads(await take('ack_requeue_false', { count: 99 }))).toEqual(new Array(20).fill('kept'));
+  });
+
   test('64-bit integers keep every digit, in headers, arguments and definitions', async () => {
     const { vhost, publish } = await withQueue();
     const table = '{"ids":[9007199254740993,-9223372036854775808,9223372036854775807],"text":"12345678901234567"}';
