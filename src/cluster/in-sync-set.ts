@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Terms } from './mirror.ts';
 import type { ClusterState, Held, Register } from './register.ts';
 import type { Progress, ReplicaFile } from './replica-file.ts';
@@ -24,6 +25,7 @@ export class InSyncSet {
   isUnsure = true;
   isDeposed = false;
   private step = 0;
+  private announced: Terms | undefined;
 
   constructor(
     public state: Held<ClusterState>,
@@ -57,8 +59,12 @@ export class InSyncSet {
     this.isUnsure = false;
   }
 
-  announce(isBlocked: boolean): Promise<void> {
-    return this.parts.announce({ required: this.required, isEnough: this.isEnough, isBlocked });
+  /** Tells the threads, if anything has changed. */
+  async announce(isBlocked: boolean): Promise<void> {
+    const terms = { required: this.required, isEnough: this.isEnough, isBlocked };
+    if (isDeepStrictEqual(terms, this.announced)) return;
+    this.announced = terms;
+    await this.parts.announce(terms);
   }
 
   /** The broker has stopped in good order, with every replica in the set. */

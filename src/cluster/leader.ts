@@ -211,13 +211,12 @@ export class Leader implements SessionHost {
     return this.looked.syncCount !== syncCount;
   }
 
-  /** Tells the threads and the log, if anything has changed. */
   private async report(): Promise<void> {
     const { set, inSync, isBlocked } = this;
-    const said = JSON.stringify([set.required, set.isEnough, inSync, isBlocked]);
+    await set.announce(isBlocked);
+    const said = `${inSync} ${isBlocked}`;
     if (said === this.said) return;
     this.said = said;
-    await set.announce(isBlocked);
     this.parts.log(isBlocked ? 'warn' : 'info', { inSync, blocked: isBlocked }, 'in-sync replicas');
   }
 }

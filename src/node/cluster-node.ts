@@ -17,6 +17,7 @@ import type { Log } from '../transport/context.ts';
 import { readTlsFiles, type TlsOptions } from '../transport/tls-files.ts';
 import { linesOf } from './admin-lines.ts';
 import { Cleanups } from './cleanups.ts';
+import { collectGarbage } from './collect-garbage.ts';
 import { holdsData } from './data-folder.ts';
 import { Door } from './door.ts';
 import { type FolderLock, lockFolder } from './folder-lock.ts';
@@ -245,6 +246,8 @@ export class ClusterNode {
     await this.term?.abort();
     this.term = undefined;
     await this.follow();
+    // A follower allocates so little that the broker's arena would stay for long.
+    setImmediate(collectGarbage);
   }
 
   private async follow(): Promise<void> {

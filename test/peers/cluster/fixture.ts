@@ -16,7 +16,7 @@ export interface ClusterOptions {
   names?: string[];
   /** TOML for the top of each node's file. */
   config?: string | ((name: string) => string);
-  /** Keys of its `[cluster]` table. */
+  /** Keys of its `[cluster]` table. One that is undefined keeps its default. */
   keys?: Record<string, unknown>;
   workers?: number;
 }
@@ -51,8 +51,8 @@ export async function ownCluster(etcd: { url: string }, options: ClusterOptions 
       advertise: `127.0.0.1:${inbound.port}`,
       etcd: [`http://127.0.0.1:${toEtcd.port}`],
     };
-    const keys = Object.entries({ ...shared, ...own, ...extra.keys }).map(
-      ([key, value]) => `${key} = ${JSON.stringify(value)}`,
+    const keys = Object.entries({ ...shared, ...own, ...extra.keys }).flatMap(([key, value]) =>
+      value === undefined ? [] : `${key} = ${JSON.stringify(value)}`,
     );
     const top = typeof config === 'string' ? config : config(name);
     const starting = startBroker({
