@@ -52,7 +52,7 @@ const chunkBytes = fc.oneof(fc.integer({ min: 1, max: 12 }), fc.integer({ min: 1
 test('each frame comes once and in order, however reads, stops and resumes fall', async () => {
   const property = fc.property(
     fc.array(anyFrame, { maxLength: 30, size: 'max' }),
-    fc.infiniteStream(fc.tuple(chunkBytes, fc.boolean(), fc.boolean())),
+    fc.iterator(fc.tuple(chunkBytes, fc.boolean(), fc.boolean()), { minLength: Infinity }),
     fc.array(fc.boolean(), { maxLength: 60, size: 'max' }),
     (frames, steps, refusals) => {
       const stops = [...refusals];
