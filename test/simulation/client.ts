@@ -30,7 +30,7 @@ export class Client {
     private readonly pushed: (method: Received) => void = () => {},
   ) {
     this.socket = broker.connect(life.world.random.pick([0.1, 0.1, 1, 10]), (bytes) =>
-      this.reader.feed(new Region(bytes as Buffer), 0, bytes.length),
+      this.reader.feed(new Region(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)), 0, bytes.length),
     );
     const clientProperties = new Map([['capabilities', CAPABILITIES]]);
     const response = Buffer.from('\0guest\0guest');
