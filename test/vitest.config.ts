@@ -8,6 +8,8 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 const shared = {
   testTimeout: 180_000,
   hookTimeout: 60_000,
+  // Hundreds of brokers are started, each a tenth sooner with this.
+  env: { NODE_COMPILE_CACHE: fileURLToPath(new URL('../node_modules/.cache/compiled', import.meta.url)) },
   expect: { poll: { timeout: 20_000, interval: 20 } },
 };
 
