@@ -1,11 +1,12 @@
 // `SEEDS=1-50 FAULT_SECONDS=60` runs more. A seed fixes what each actor does, but not how their steps interleave.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, expect, test, vi } from 'vitest';
 import { declareOn, PERSISTENT } from '../../network/clients.ts';
 import { seededStreams, seedsToRun } from '../../network/faults/seeds.ts';
 import { visit } from '../../network/faults/visit.ts';
 import { collect, range, readyCount } from '../../support/client.ts';
 import { startEtcd } from '../../support/etcd.ts';
+import { checksumsIn } from './checksums.ts';
 import { LEASE_MS, ownCluster } from './fixture.ts';
 
 const DURATION_MS = 1000 * Number(process.env.FAULT_SECONDS ?? 20);
@@ -41,6 +42,12 @@ const HARMS = {
   },
   async 'cut from etcd'(cluster, node, forMs) {
     node.toEtcd.blackHole();
+    await sleep(forMs);
+    cluster.heal();
+  },
+  async 'cut from the others'(cluster, node, forMs) {
+    node.inbound.cut();
+    for (const { inbound } of cluster.nodes) inbound.shun(node.name);
     await sleep(forMs);
     cluster.heal();
   },
@@ -137,7 +144,6 @@ test.each(seedsToRun())(
     const stream = seededStreams(seed);
     const cluster = await ownCluster(etcd, { workers: 2, config: 'storage.segment = "1MiB"' });
     for (const queue of QUEUES) await (await declareOn(cluster.leader, queue)).bindQueue(queue, 'amq.fanout', '');
-
     await declareOn(cluster.leader, 'churn', { maxLength: 5 });
 
     const [story, deliveries, confirmed] = [[], [], new Set<string>()];
@@ -151,6 +157,11 @@ test.each(seedsToRun())(
 
     // What is read at the end is a follower's copy.
     const last = await cluster.inSync();
+    const expectSameFiles = () => {
+      const [original, ...copies] = [last.leader, ...last.followers].map(({ dataDir }) => checksumsIn(dataDir));
+      expect(copies, story.join('\n')).toEqual([original, original]);
+    };
+    await vi.waitFor(expectSameFiles, { timeout: 20_000, interval: 500 });
     await last.leader.kill();
     const { leader } = await cluster.inSync(last.followers);
     const [kept, rest] = await Promise.all(

@@ -1,9 +1,8 @@
 // One thread's mirror and one follower over real wires, with no broker: the two folders must come out the same.
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { crc32 } from 'node:zlib';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Follower } from '../../../src/cluster/follower.ts';
 import { MAX_FRAME_BYTES } from '../../../src/cluster/frames.ts';
@@ -14,6 +13,7 @@ import { MiB } from '../../../src/config/units.ts';
 import { Segment } from '../../../src/storage/segment.ts';
 import { seededRandom } from '../../robustness/seeded.ts';
 import { range } from '../../support/client.ts';
+import { checksumsIn } from './checksums.ts';
 
 const PARTITION = 'partition-0';
 const credentialsOf = (name) => ({
@@ -23,11 +23,6 @@ const credentialsOf = (name) => ({
   tls: undefined,
   maxFrameBytes: MAX_FRAME_BYTES,
 });
-
-const checksumsIn = (folder: string) =>
-  readdirSync(folder)
-    .sort()
-    .map((name) => [name, crc32(readFileSync(join(folder, name)))]);
 
 /** The leader's partition begins with five segments of 4 MiB, more than a copy sends without an answer. */
 async function ownPair() {
@@ -71,7 +66,8 @@ async function ownPair() {
     async expectSame() {
       await session.fallInStep();
       expect(session.isInStep).toBe(true);
-      expect(checksumsIn(copy)).toEqual(checksumsIn(original));
+      expect(checksumsIn(dataDir)).toEqual(checksumsIn(leaderDir));
+      expect(readdirSync(copy).sort()).toEqual(readdirSync(original).sort());
     },
   };
 }
