@@ -10,9 +10,9 @@ import { type Disk, localDisk, replaceFile } from '../../storage/disk.ts';
 import { copyFile } from '../../storage/inspect/copy-file.ts';
 import { forgiving } from '../../storage/inspect/forgiving-disk.ts';
 import { mend } from '../../storage/inspect/mend.ts';
-import { counted, type FolderOptions, say, settingsOf } from '../folder-command.ts';
+import { type FolderOptions, say, settingsOf } from '../folder-command.ts';
 import { FolderSurvey, withStoppedFolder } from './folder-survey.ts';
-import { countLines, damageLines, lostCounts, nameOf } from './report.ts';
+import { countLines, damageLines, entriesOf, lostCounts, nameOf } from './report.ts';
 
 const REPORT_NAME = 'report.txt';
 const NO_QUEUE = 0;
@@ -34,7 +34,7 @@ function* lossLines(survey: FolderSurvey): Generator<string> {
     const losesRecords = partition.damage.some((damage) => damage.losesRecords);
     for (const queue of survey.queuesOf(number)) {
       const count = lost.get(queue.id);
-      if (count !== undefined) yield `lost: ${counted(count, 'message')} of ${nameOf(queue)}`;
+      if (count !== undefined) yield `lost: ${entriesOf(queue, count)} of ${nameOf(queue)}`;
       if (losesRecords)
         yield `uncertain: ${nameOf(queue)} may lack messages, and acknowledged ones may come back twice`;
     }

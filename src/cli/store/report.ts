@@ -1,9 +1,18 @@
-import { describe, type QueueDefinition } from '../../catalog/definitions.ts';
+import { describe, type QueueDefinition, SYSTEM_VHOST } from '../../catalog/definitions.ts';
+import { parseHiddenName } from '../../catalog/network/hidden-queues.ts';
 import type { PartitionSurvey } from '../../storage/inspect/survey.ts';
 import { counted } from '../folder-command.ts';
 import type { FolderSurvey } from './folder-survey.ts';
 
-export const nameOf = (queue: QueueDefinition): string => describe(queue.isDelayStore ? 'exchange' : 'queue', queue);
+export function nameOf(queue: QueueDefinition): string {
+  if (queue.vhost !== SYSTEM_VHOST) return describe(queue.isDelayStore ? 'exchange' : 'queue', queue);
+  const { kind, broker } = parseHiddenName(queue.name);
+  return `partition ${queue.partition}'s queue ${kind === 'out' ? 'on the link to' : 'held for'} broker '${broker}'`;
+}
+
+/** What waits for another broker is in parcels, each of any number of messages. */
+export const entriesOf = (queue: QueueDefinition, count: number): string =>
+  counted(count, queue.vhost === SYSTEM_VHOST ? 'parcel' : 'message');
 
 /** How many messages each queue has that cannot be read. */
 export function lostCounts({ audits }: PartitionSurvey): Map<number, number> {
@@ -36,7 +45,7 @@ export function countLines(survey: FolderSurvey): string[] {
       const lanes = [...(partition.state.queues.get(queue.id)?.lanes.values() ?? [])];
       const lostCount = lost.get(queue.id) ?? 0;
       const intactCount = lanes.reduce((sum, { runs }) => sum + runs.size, -lostCount);
-      return `${nameOf(queue)}: ${counted(intactCount, 'message')}${lostCount > 0 ? `, and ${lostCount} unreadable` : ''}`;
+      return `${nameOf(queue)}: ${entriesOf(queue, intactCount)}${lostCount > 0 ? `, and ${lostCount} unreadable` : ''}`;
     });
   });
   return lines.sort();
