@@ -72,7 +72,7 @@ export function beginParcel(
     true,
   );
   region.view.setUint32(parcel + MANIFEST_SIZE_AT, packed.length, true);
-  region.bytes.fill(packed, parcel + MANIFEST_AT, parcel + MANIFEST_AT + packed.length);
+  packed.copy(region.bytes, parcel + MANIFEST_AT);
   return parcel;
 }
 

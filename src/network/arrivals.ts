@@ -8,7 +8,8 @@ import {
   orderAfter,
   type ParcelId,
 } from '../codec/parcel.ts';
-import { type Delivery, NOT_HERE } from '../queue/network/landing.ts';
+import { NOT_HERE } from '../queue/network/landing.ts';
+import type { Origin } from '../queue/network/marks.ts';
 import { Wait } from '../queue/wire/to-partition.ts';
 import type { Region } from '../shared-memory/region.ts';
 import { alarmsOf } from '../transport/context.ts';
@@ -26,8 +27,8 @@ interface Plan {
   readonly onward: Address[];
 }
 
-export interface Arrival extends Pick<Delivery, 'stream' | 'seq' | 'senderBoot'> {
-  readonly bytes: Uint8Array;
+export interface Arrival extends Origin {
+  readonly bytes: Buffer;
   /** True if consumers may have had its messages. */
   readonly mayBeRepeat: boolean;
   /** Called in the order of arrival, once every partition has it, on disk if it is persistent. */
@@ -54,7 +55,7 @@ export class Arrivals {
     const { arena, docks, switchboard, space } = this.context;
     const parcel = arena.allocate(bytes.length);
     const region = arena.allocated;
-    region.bytes.fill(bytes, parcel, parcel + bytes.length);
+    bytes.copy(region.bytes, parcel);
     const manifest = checkParcel(region, parcel, bytes.length);
     const id = { boot: bootOf(region, parcel), seq: origin.seq };
     const entry = { fencesLeft: 0, stored };

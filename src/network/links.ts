@@ -3,39 +3,31 @@ import type { Advert } from '../catalog/network/facts.ts';
 import type { Broker, NetworkObserver } from '../catalog/network/map.ts';
 import { AmqpError } from '../codec/errors.ts';
 import { brokerNameOf, type Endpoint } from '../config/settings.ts';
-import { MiB } from '../config/units.ts';
-import type { HandledNote } from '../queue/network/dock.ts';
 import type { LinkContext } from './context.ts';
 import type { Discovery } from './discovery.ts';
-import { MAX_FRAME_BYTES, sendPost } from './frames.ts';
+import { MAX_FRAME_BYTES } from './frames.ts';
 import { Linker } from './link/linker.ts';
 import type { Wire } from './link/wire.ts';
 import { History, Neighbour } from './neighbour.ts';
-import { type Label, PostKind, type PostOffice } from './post.ts';
+import type { PostOffice } from './post.ts';
+import { PostRouter } from './post-router.ts';
 import { release } from './release.ts';
 import { hiddenQueuesOf } from './sender.ts';
-import { readNotes } from './shapes.ts';
 import type { NetworkStatus, Released } from './status.ts';
 import { survey } from './survey.ts';
-
-/** Parcels have a window, but posts do not: a link is cut once this much of them waits for its socket. */
-const MAX_POST_BACKLOG_BYTES = 64 * MiB;
-/** While brokers disagree on the paths, a post can go round. */
-const MAX_POST_HOPS = 255;
 
 /** This broker's links. They all live on one worker, which handles parcels and never single messages. */
 export class Links implements NetworkObserver {
   readonly linker: Linker;
+  readonly postRouter: PostRouter;
   readonly neighbours = new Map<string, Neighbour>();
   readonly histories = new Map<string, History>();
   discovery: Discovery | undefined;
   private found: Endpoint[] = [];
-  /** What has been posted on each wire since its socket last had no backlog. */
-  private readonly postedBytes = new WeakMap<Wire, number>();
 
   constructor(
     readonly context: LinkContext,
-    private readonly posts: PostOffice,
+    posts: PostOffice,
     tls: SecureContextOptions | undefined,
   ) {
     const { settings, catalog, log } = context;
@@ -51,7 +43,7 @@ export class Links implements NetworkObserver {
     };
     this.linker = new Linker(options, log, (wire) => this.meet(wire));
     catalog.network.observers.push(this);
-    posts.handlers.set(PostKind.QUEUES, (from, payload) => this.dealNotes(from, payload));
+    this.postRouter = new PostRouter(context, posts, (name) => this.neighbours.get(name)?.wire);
   }
 
   /** Gets ready to find the other brokers through etcd, if the settings ask for that. */
@@ -79,22 +71,6 @@ export class Links implements NetworkObserver {
   applied(advert: Advert): void {
     for (const neighbour of this.neighbours.values()) if (!neighbour.isClosed) neighbour.applied(advert);
   }
-
-  /** Takes a post from this broker or from a neighbour. */
-  readonly route = ([kind, from, to, hopCount]: Label, payload: Buffer): void => {
-    const { brokers, self } = this.context.catalog.network;
-    const byNeighbour = new Map<string | undefined, string[]>();
-    for (const name of to) {
-      const via = brokers.get(name)?.via;
-      if (name === self?.name) this.posts.handlers.get(kind)?.(from, payload);
-      else byNeighbour.set(via, [...(byNeighbour.get(via) ?? []), name]);
-    }
-    for (const [via, names] of byNeighbour) {
-      const neighbour = via === undefined ? undefined : this.neighbours.get(via);
-      if (neighbour !== undefined && hopCount < MAX_POST_HOPS)
-        this.post(neighbour.wire, [kind, from, names, hopCount + 1], payload);
-    }
-  };
 
   flush(): void {
     for (const { wire } of this.neighbours.values()) wire.flush();
@@ -126,36 +102,13 @@ export class Links implements NetworkObserver {
   }
 
   private historyOf(name: string): History {
-    const history = this.histories.get(name) ?? new History(this.context);
-    this.histories.set(name, history);
-    return history;
-  }
-
-  private dealNotes(from: string, payload: Buffer): void {
-    const { catalog, docks, switchboard } = this.context;
-    const byPartition: HandledNote[][] = [];
-    for (const [vhost, name, note] of readNotes(payload)) {
-      const queue = catalog.vhosts.get(vhost)?.queues.get(name);
-      if (queue === undefined) continue;
-      byPartition[queue.definition.partition] ??= [];
-      byPartition[queue.definition.partition].push([queue.handle, note]);
-    }
-    byPartition.forEach((own, partition) => void docks[partition].notes(from, own));
-    switchboard.requestTurn();
+    return this.histories.getOrInsertComputed(name, () => new History(this.context));
   }
 
   private meet(wire: Wire): Neighbour {
     this.context.catchUp();
-    const neighbour = new Neighbour(this.context, wire, this.historyOf(wire.peer.name), this.route);
+    const neighbour = new Neighbour(this.context, wire, this.historyOf(wire.peer.name), this.postRouter.route);
     this.neighbours.set(wire.peer.name, neighbour);
     return neighbour;
-  }
-
-  private post(wire: Wire, label: Label, payload: Buffer): void {
-    const postedBytes = Math.min(wire.backlogBytes, this.postedBytes.get(wire) ?? 0);
-    if (postedBytes > MAX_POST_BACKLOG_BYTES) wire.close('the link is too slow for its Pub/Sub traffic');
-    this.postedBytes.set(wire, postedBytes + payload.length);
-    sendPost(wire, label, payload);
-    this.context.switchboard.requestTurn();
   }
 }

@@ -77,7 +77,7 @@ export class Network {
     if (type !== POST) readForDock(type, reader, this.docks);
     else {
       const [kind, brokers, payload] = readPost(reader);
-      this.links?.route([kind, brokerNameOf(this.parts.settings), brokers, 0], payload);
+      this.links?.postRouter.route([kind, brokerNameOf(this.parts.settings), brokers, 0], payload);
     }
   }
 

@@ -19,7 +19,7 @@ async function takeBack(
   const arrivals = new Arrivals(context);
   const origin = { stream: `released ${queue.definition.id}`, senderBoot: (catalog.network.self as Broker).boot };
   const sender: Sender = new Sender(switchboard, queue, (seq, mayBeRepeat, region, parcel) => {
-    const bytes = region.slice(parcel, parcel + sizeOf(region, parcel));
+    const bytes = region.bytes.subarray(parcel, parcel + sizeOf(region, parcel));
     const { messageCount, homelessCount } = arrivals.take({
       ...origin,
       seq,

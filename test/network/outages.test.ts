@@ -1,4 +1,6 @@
+import { renameSync, rmSync } from 'node:fs';
 import { afterEach, describe, expect, test } from 'vitest';
+import { leveret } from '../cli/fixture.ts';
 import { collect, openChannel, range, send, uniqueName } from '../support/client.ts';
 import {
   declareOn,
@@ -42,6 +44,27 @@ describe('durable demand', () => {
     }
     await network.heal();
     await steady(() => numbersOf(far), range(200));
+  });
+
+  test('and its messages are in a backup, which opens with more workers', async () => {
+    const queue = nameOf('now');
+    const far = await workOn(c, queue);
+    await settle(a, b, c);
+    const channel = await openChannel(a);
+    network.link('a', 'b').blackHole('toDialer');
+    await send(channel, queue, range(10), PERSISTENT);
+    await far.until(10);
+    await network.cut('a', 'b');
+    await send(channel, queue, range(10, 10), PERSISTENT);
+    const backup = `${a.dataDir}.backup`;
+    expect(await leveret(['store', 'backup', backup, '--data-dir', a.dataDir])).toMatchObject({ code: 0 });
+    expect(await leveret(['store', 'check', '--data-dir', backup])).toMatchObject({ code: 0 });
+    await a.kill();
+    rmSync(a.dataDir, { recursive: true });
+    renameSync(backup, a.dataDir);
+    await a.restart({ workers: 3 });
+    await network.heal();
+    await steady(() => numbersOf(far), range(20));
   });
 
   test('is the only kind that does: a message for an exclusive queue beyond a cut is returned', async () => {

@@ -81,10 +81,7 @@ export class NetworkMap {
     const byBroker = new Map<string, string[]>();
     for (const name of names) {
       const broker = this.homeOf(vhost, name)?.[0].name;
-      if (broker === undefined) continue;
-      const queues = byBroker.get(broker) ?? [];
-      byBroker.set(broker, queues);
-      queues.push(name);
+      if (broker !== undefined) byBroker.getOrInsert(broker, []).push(name);
     }
     return Array.from(byBroker, ([broker, queues]) => [broker, vhost, isStored, queues]);
   }
@@ -142,8 +139,7 @@ export class NetworkMap {
     }
     if (broker.isOwn) return;
     if (fact.kind === 'queue') {
-      const byName = this.homes.get(fact.vhost) ?? new Map<string, Map<Broker, QueueFact>>();
-      this.homes.set(fact.vhost, byName.set(fact.name, (byName.get(fact.name) ?? new Map()).set(broker, fact)));
+      this.homes.getOrInsert(fact.vhost, new Map()).getOrInsert(fact.name, new Map()).set(broker, fact);
     }
     for (const observer of this.observers) observer.factAdded?.(broker, fact);
   }

@@ -135,8 +135,6 @@ export class Dock implements DockHooks, SpillHost, NetworkObserver {
   }
 
   tell(broker: string, { entry }: Queue, note: Note): void {
-    const notes = this.notes.get(broker) ?? [];
-    this.notes.set(broker, notes);
-    notes.push([entry.definition.vhost, entry.definition.name, note]);
+    this.notes.getOrInsert(broker, []).push([entry.definition.vhost, entry.definition.name, note]);
   }
 }

@@ -167,8 +167,7 @@ export class Shipper {
 
   private store(queue: Queue, region: Region, parcel: number, settleSources: () => void): void {
     const { store } = this.partition;
-    const set = this.sets.get(queue) ?? new QueueSet([queue], 0);
-    this.sets.set(queue, set);
+    const set = this.sets.getOrInsertComputed(queue, () => new QueueSet([queue], 0));
     const targets = set.targetsFor(traitsOf(region, parcel));
     const entry = { queue, seq: store.nextSeq, isSynced: targets === undefined };
     store.log.keepTogether(() => {
