@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { KiB, MiB } from '../../src/config/units.ts';
 import { bystanderOf } from '../robustness/bystander.ts';
@@ -92,10 +91,7 @@ describe('a client that would keep the alarm raised for ever is closed with 506'
     const broker = await smallBroker();
     const client = await RawClient.open(broker);
     await client.call(1, 'tx.select');
-    while (!isAlarmed(broker, 'memory')) {
-      client.publish(1, { routingKey: 'nowhere' }, Buffer.alloc(MiB));
-      await sleep(5);
-    }
+    for (const _ of range(129)) client.publish(1, { routingKey: 'nowhere' }, Buffer.alloc(MiB));
     await expectClosedAndRecovered(broker, client);
   });
 
