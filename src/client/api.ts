@@ -1,6 +1,7 @@
 /** The HTTP API as the command line and the dashboard call it. This folder runs in Node and in a browser. */
 import { parseJson } from '../codec/exact-json.ts';
 import { valueIn } from './format.ts';
+import { describeMissing } from './missing.ts';
 
 /** The broker's refusal, or with status 0 the lack of any answer. */
 export class ApiError extends Error {
@@ -105,9 +106,6 @@ function refusal(route: string, status: number, text: string): ApiError {
   const reason = typeof answer.reason === 'string' ? answer.reason : `HTTP status ${status}`;
   // RabbitMQ's stock reasons say too little.
   if (reason === 'Not_Authorized') return new ApiError(status, 'the user name or the password is wrong', answer);
-  return new ApiError(
-    status,
-    /^(Not Found|\w+_not_found)$/.test(reason) ? `no such object: ${route.split('?')[0]}` : reason,
-    answer,
-  );
+  const isMissing = /^(Not Found|\w+_not_found)$/.test(reason);
+  return isMissing ? new ApiError(404, describeMissing(route), answer) : new ApiError(status, reason, answer);
 }

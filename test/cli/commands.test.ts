@@ -63,6 +63,17 @@ test('a file in another encoding is refused rather than mangled, and a byte orde
   await ok('status -u notepad', { env: { LEVERET_PASSWORD: 'secret' } });
 });
 
+test('what is missing is named in words, with the vhost in which it was looked for', async () => {
+  const answers = await Promise.all(
+    ['peek a%b', 'queues -p nope', 'permissions set nobody --all'].map((words) => run(words)),
+  );
+  expect(answers.map(({ code, stderr }) => `${code} ${stderr}`)).toEqual([
+    "5 error: there is no queue 'a%b' in vhost '/'\n",
+    "5 error: there is no vhost 'nope'\n",
+    "5 error: there is no such user, or no permissions of 'nobody' in vhost '/'\n",
+  ]);
+});
+
 test('listings sort by depth, peek takes nothing, and purge empties', async () => {
   const channel = await openChannel(broker);
   await Promise.all(['deep-a', 'deep-b'].map((name) => channel.assertQueue(name)));
