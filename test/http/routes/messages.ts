@@ -165,6 +165,20 @@ export function messageTests({ broker, api, newVhost }) {
     expect(payloads(await take('ack_requeue_false', { count: 99 }))).toEqual(new Array(20).fill('kept'));
   });
 
+  test('an exchange counts what is published to it by any way in, and each queue that it reaches', async () => {
+    const { vhost, url } = await withQueue();
+    await api.put(`queues/${vhost}/second`);
+    for (const queue of ['q', 'second'])
+      await api.post(`bindings/${vhost}/e/amq.direct/q/${queue}`, { routing_key: 'both' });
+    const channel = await openChannel({ url });
+    for (const key of ['both', 'both', 'both', 'none']) channel.publish('amq.direct', key, Buffer.from('x'));
+    await channel.waitForConfirms();
+    await api.post(`exchanges/${vhost}/amq.direct/publish`, letter('both'));
+    const counted = (await api.get(`exchanges/${vhost}`)).filter(({ message_stats }) => message_stats);
+    expect(counted).toMatchObject([{ name: 'amq.direct', message_stats: { publish_in: 5, publish_out: 8 } }]);
+    expect(counted[0].message_stats.publish_in_details.rate).toBeGreaterThan(0);
+  });
+
   test('64-bit integers keep every digit, in headers, arguments and definitions', async () => {
     const { vhost, publish } = await withQueue();
     const table = '{"ids":[9007199254740993,-9223372036854775808,9223372036854775807],"text":"12345678901234567"}';
