@@ -1,11 +1,12 @@
 import { constants } from 'node:crypto';
-import { createServer as createHttpServer, type IncomingMessage } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { createServer as createTlsServer, type TLSSocket, type Server as TlsServer } from 'node:tls';
 import { Arrival, type LobbyContext, type Server } from './arrival.ts';
 import type { OpenSocket } from './connection-set.ts';
 import { socketUnder } from './endpoints.ts';
 import { entranceOf, KEEP_ALIVE_MS, type Port } from './listeners.ts';
+import { http } from './node-http.ts';
 import { tlsDetailsOf } from './tls-details.ts';
 import type { TlsOptions } from './tls-files.ts';
 import { answerUpgrade } from './websocket-upgrade.ts';
@@ -21,7 +22,7 @@ const isPlain = (listener: Port): boolean => listener === 'amqpPort' || listener
 export class Lobby {
   /** Neither server listens: each is given sockets that are already open. */
   private tls: TlsServer | undefined;
-  private readonly http = createHttpServer();
+  private readonly http = http.createServer();
   /** By the socket that was given to one of the two. */
   private readonly arrivals = new WeakMap<Socket, Arrival>();
 

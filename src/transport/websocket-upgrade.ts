@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { type IncomingMessage, STATUS_CODES } from 'node:http';
+import type { IncomingMessage } from 'node:http';
+import { http } from './node-http.ts';
 
 const VERSION = '13';
 const ACCEPT_SUFFIX = '258EAFA5-E914-47DA-95CA-C5AB0DC85B11';
@@ -13,7 +14,7 @@ export interface UpgradeAnswer {
 }
 
 const head = (status: number, ...headers: string[]): string =>
-  [`HTTP/1.1 ${status} ${STATUS_CODES[status]}`, ...headers, '', ''].join('\r\n');
+  [`HTTP/1.1 ${status} ${http.STATUS_CODES[status]}`, ...headers, '', ''].join('\r\n');
 
 function refuse(status: number, refusal: string, ...headers: string[]): UpgradeAnswer {
   const fixed = ['Connection: close', 'Content-Type: text/plain', `Content-Length: ${refusal.length + 1}`];

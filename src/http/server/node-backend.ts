@@ -1,8 +1,9 @@
 import { once } from 'node:events';
-import http from 'node:http';
+import type { Server as HttpServer, IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
 import { finished, pipeline } from 'node:stream/promises';
 import { endpointsOf } from '../../transport/endpoints.ts';
+import { http } from '../../transport/node-http.ts';
 import type { TlsOptions } from '../../transport/tls-files.ts';
 import { type Backend, type Handler, isWhole, type Request, type Server, type ServerOptions } from './backend.ts';
 import { Body } from './body.ts';
@@ -26,7 +27,7 @@ const pipelinedCounts = new WeakMap<Socket, number>();
  * Node hands over every request that a client sends ahead, at once and without limit. This resolves when those before
  * it are answered, and never if the connection closes first.
  */
-function turnOf({ socket }: http.IncomingMessage, outgoing: http.ServerResponse): Promise<void> {
+function turnOf({ socket }: IncomingMessage, outgoing: ServerResponse): Promise<void> {
   const count = (step: number) => pipelinedCounts.set(socket, (pipelinedCounts.get(socket) ?? 0) + step).get(socket);
   if ((count(1) as number) > MAX_PIPELINED) socket.destroy();
   return new Promise((resolve) => {
@@ -37,7 +38,7 @@ function turnOf({ socket }: http.IncomingMessage, outgoing: http.ServerResponse)
   });
 }
 
-function readBody(incoming: http.IncomingMessage, limitBytes: number): Promise<Buffer> {
+function readBody(incoming: IncomingMessage, limitBytes: number): Promise<Buffer> {
   const body = new Body(limitBytes, incoming.headers['content-length']);
   if (incoming.destroyed) body.abort();
   incoming.on('data', (chunk) => body.add(chunk));
@@ -46,7 +47,7 @@ function readBody(incoming: http.IncomingMessage, limitBytes: number): Promise<B
   return body.read();
 }
 
-async function listen(server: http.Server, options: ServerOptions, handler: Handler): Promise<Server> {
+async function listen(server: HttpServer, options: ServerOptions, handler: Handler): Promise<Server> {
   server.on('request', async (incoming, outgoing) => {
     if (outgoing.socket === null) await turnOf(incoming, outgoing);
     const { url = '', method = '' } = incoming;

@@ -1,4 +1,4 @@
-import { STATUS_CODES } from 'node:http';
+import { http } from '../../transport/node-http.ts';
 import { type Backend, type Handler, HEADER_NAMES, type HeaderName, isWhole, type Response } from './backend.ts';
 import { Body } from './body.ts';
 
@@ -100,7 +100,7 @@ class Exchange {
     this.resume();
     if (this.isAborted) return;
     outgoing.cork(() => {
-      outgoing.writeStatus(`${status} ${STATUS_CODES[status]}`);
+      outgoing.writeStatus(`${status} ${http.STATUS_CODES[status]}`);
       for (const name in headers) outgoing.writeHeader(name, headers[name]);
       // Given the length itself, `endWithoutBody` leaves the connection unable to take another request.
       if (isHead && isWhole(body)) outgoing.writeHeader('content-length', `${Buffer.byteLength(body)}`);
