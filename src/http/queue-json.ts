@@ -45,10 +45,9 @@ function listedJson(services: Services, queue: QueueEntry, now: QueueFigures, ha
   return Object.assign(queueFields(services, queue, now), depthStats(now), { message_stats: stats });
 }
 
-/** All that a listed queue's JSON depends on and that can change. Counts only rise, so their sum stands for them. */
+/** All that an idle queue's JSON depends on and that can change. Counts only rise, so their sum stands for them. */
 const stampOf = (queue: QueueEntry, now: QueueFigures): unknown[] => [
   sumOf(now.counts),
-  sumOf(now.rates),
   now.ready,
   now.unacked,
   now.held,
@@ -64,6 +63,8 @@ const keptRows = new WeakMap<QueueEntry, { readonly stamp: unknown[]; readonly b
 
 function rowOf(services: Services, queue: QueueEntry): Buffer {
   const now = services.insight.figures.queue(queue);
+  // A rate changes by the moment, so such a row would never be used again.
+  if (sumOf(now.rates) > 0) return Buffer.from(JSON.stringify(listedJson(services, queue, now, true)));
   const stamp = stampOf(queue, now);
   const kept = keptRows.get(queue);
   if (kept?.stamp.every((part, at) => part === stamp[at])) return kept.bytes;
