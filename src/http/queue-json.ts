@@ -4,7 +4,7 @@ import { encodedTableToJson } from '../codec/table-json.ts';
 import type { Flows, QueueFigures } from '../insight/figures.ts';
 import type { View } from './listing.ts';
 import type { Services } from './services.ts';
-import { DEPTHS, depthStats, flowStats, QUEUE_FLOWS } from './stats.ts';
+import { DEPTHS, depthStats, flowStats, flowStatsText, QUEUE_FLOWS } from './stats.ts';
 
 const RATE_PATH = /^message_stats\.(\w+)_details\.rate$/;
 /** A kept row takes about 1 KiB, so a broker with more queues than this keeps none. */
@@ -45,6 +45,11 @@ function listedJson(services: Services, queue: QueueEntry, now: QueueFigures, ha
   return Object.assign(queueFields(services, queue, now), depthStats(now), { message_stats: stats });
 }
 
+function listedText(services: Services, queue: QueueEntry, now: QueueFigures): string {
+  const text = JSON.stringify(listedJson(services, queue, now, false));
+  return sumOf(now.counts) > 0 ? `${text.slice(0, -1)},"message_stats":${flowStatsText(QUEUE_FLOWS, now)}}` : text;
+}
+
 /** All that an idle queue's JSON depends on and that can change. Counts only rise, so their sum stands for them. */
 const stampOf = (queue: QueueEntry, now: QueueFigures): unknown[] => [
   sumOf(now.counts),
@@ -64,11 +69,11 @@ const keptRows = new WeakMap<QueueEntry, { readonly stamp: unknown[]; readonly b
 function rowOf(services: Services, queue: QueueEntry): Buffer {
   const now = services.insight.figures.queue(queue);
   // A rate changes by the moment, so such a row would never be used again.
-  if (sumOf(now.rates) > 0) return Buffer.from(JSON.stringify(listedJson(services, queue, now, true)));
+  if (sumOf(now.rates) > 0) return Buffer.from(listedText(services, queue, now));
   const stamp = stampOf(queue, now);
   const kept = keptRows.get(queue);
   if (kept?.stamp.every((part, at) => part === stamp[at])) return kept.bytes;
-  const text = JSON.stringify(listedJson(services, queue, now, true));
+  const text = listedText(services, queue, now);
   // A slice of the shared pool would keep all of the pool alive.
   const bytes = Buffer.allocUnsafeSlow(Buffer.byteLength(text));
   bytes.write(text);

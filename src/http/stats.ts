@@ -102,6 +102,16 @@ export function flowStats<T>(readers: Readers<T>, now: { counts: T; rates: T }, 
   return json;
 }
 
+/** `flowStats` without samples, serialised. Building the objects first would take most of a long listing's time. */
+export function flowStatsText<T>(readers: Readers<T>, { counts, rates }: { counts: T; rates: T }): string {
+  let text = '';
+  for (const name in readers) {
+    const read = readers[name];
+    text += `${text === '' ? '{' : ','}"${name}":${read(counts)},"${detailsName(name)}":{"rate":${rounded(read(rates))}}`;
+  }
+  return `${text}}`;
+}
+
 export const flowsPast = <T>(query: URLSearchParams, recall: Recall<T>): Sample<T>[] | undefined =>
   pastOf(query, ['msg_rates_age', 'msg_rates_incr'], recall);
 

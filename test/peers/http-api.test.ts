@@ -106,18 +106,71 @@ const STEPS: [call: string, body?: unknown, hasOwnWords?: boolean][] = [
   ['DELETE vhosts/v'],
 ];
 
-test('each call gets the status, body and location that RabbitMQ gives', async () => {
-  for (const [call, sent, hasOwnWords] of STEPS) {
-    const [method, route] = call.split(' ');
-    const [got, wanted] = await Promise.all(
-      [ours, theirs].map(async (api) => {
-        const { status, headers, body } = await api.call(method, route, sent);
-        return { status, location: headers.location, body: hasOwnWords ? body.error : body };
-      }),
-    );
-    expect.soft(got, `${call} ${JSON.stringify(sent)}`).toEqual(wanted);
-  }
-});
+/** What these tools send, as read from their source. `columns` is added, and names the fields that they read. */
+const TOOLS: Record<string, typeof STEPS> = {
+  "Terraform's provider": [
+    ['PUT vhosts/tf', { description: 'd', tags: '', tracing: false, default_queue_type: 'classic' }],
+    ['GET vhosts/tf?columns=name,description,tracing,default_queue_type'],
+    ['GET vhost-limits/tf'],
+    ['DELETE vhost-limits/tf/max-connections'],
+    ['PUT users/tf', { name: '', tags: [], password: 'p' }],
+    ['GET users/tf?columns=name,tags'],
+    ['PUT exchanges/tf/e', { type: 'headers', durable: true, auto_delete: false, arguments: {} }],
+    ['PUT queues/tf/q', { type: '', durable: true, auto_delete: false, arguments: {} }],
+    [
+      'POST bindings/tf/e/e/q/q',
+      {
+        source: 'e',
+        vhost: '',
+        destination: 'q',
+        destination_type: 'queue',
+        routing_key: '#',
+        arguments: {},
+        properties_key: '',
+      },
+    ],
+    ['GET bindings/tf/e/e/q/q'],
+    ['DELETE bindings/tf/e/e/q/q/%2523'],
+    [
+      'PUT policies/tf/p',
+      { vhost: 'tf', name: 'p', pattern: '.*', 'apply-to': 'all', priority: 0, definition: { expires: 90000 } },
+    ],
+    ['GET policies/tf/p'],
+    ['DELETE permissions/tf/tf'],
+    ['DELETE users/tf'],
+    ['DELETE vhosts/tf'],
+  ],
+  'rabbitmqadmin 2': [
+    ['PUT vhosts/ng', { name: 'ng', description: null, tracing: false }],
+    [
+      'PUT queues/ng/q',
+      { name: 'q', durable: true, auto_delete: false, exclusive: false, arguments: { 'x-queue-type': 'classic' } },
+    ],
+    ['GET queues/ng/q?columns=name,vhost,type,durable,auto_delete,exclusive,arguments'],
+    ['GET vhosts/ng/topic-permissions'],
+    ['GET users/without-permissions'],
+    ['GET health/checks/node-is-quorum-critical'],
+    ['GET health/checks/local-alarms'],
+    ['DELETE connections/username/nobody'],
+    ['DELETE vhosts/ng'],
+  ],
+};
+
+test.each(Object.entries({ 'a script': STEPS, ...TOOLS }))(
+  'each call of %s gets the status, body and location that RabbitMQ gives',
+  async (_, steps) => {
+    for (const [call, sent, hasOwnWords] of steps) {
+      const [method, route] = call.split(' ');
+      const [got, wanted] = await Promise.all(
+        [ours, theirs].map(async (api) => {
+          const { status, headers, body } = await api.call(method, route, sent);
+          return { status, location: headers.location, body: hasOwnWords ? body.error : body };
+        }),
+      );
+      expect.soft(got, `${call} ${JSON.stringify(sent)}`).toEqual(wanted);
+    }
+  },
+);
 
 test('a consuming client shows with the same values', async () => {
   for (const broker of [leveret, rabbit]) {
@@ -129,6 +182,10 @@ test('a consuming client shows with the same values', async () => {
   }
   for (const route of [
     'queues/%2F/work?columns=messages,messages_ready,messages_unacknowledged,consumers,state,message_stats.publish,message_stats.deliver_get',
+    // KEDA's search by expression, and Flower's listing.
+    'queues/%2F?page=1&use_regex=true&pagination=false&name=%5Ewo.%2A&page_size=100&columns=name,messages,messages_ready',
+    'queues/%2F?columns=name,messages,messages_ready,messages_unacknowledged,consumers',
+    'exchanges/%2F/amq.default?columns=message_stats.publish_in,message_stats.publish_out',
     'consumers?columns=consumer_tag,queue,ack_required,exclusive,prefetch_count,active,activity_status,arguments,channel_details.number',
     'channels?columns=number,user,vhost,state,confirm,transactional,consumer_count,prefetch_count,messages_unacknowledged,message_stats.publish',
     'connections?columns=user,vhost,state,type,protocol,ssl,auth_mechanism,channels,peer_host,client_properties',

@@ -28,7 +28,7 @@ const add: Action = {
 const exportAll: Action = {
   label: 'Export',
   title: 'Export the definitions',
-  text: "Everything but messages, in RabbitMQ's format. The file holds password hashes.",
+  text: "Everything but messages, in RabbitMQ's format. The file holds password hashes, and its not_portable names what RabbitMQ would not take, such as a password that was set here.",
   async run(api) {
     const href = URL.createObjectURL(
       new Blob([await api.exchange('GET', 'definitions')], { type: 'application/json' }),

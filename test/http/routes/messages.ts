@@ -179,6 +179,16 @@ export function messageTests({ broker, api, newVhost }) {
     expect(counted[0].message_stats.publish_in_details.rate).toBeGreaterThan(0);
   });
 
+  test('a busy queue is listed with the same counts and rates as it is shown with', async () => {
+    const { vhost, publish, take } = await withQueue();
+    for (const text of 'abc') await publish(letter('q', text));
+    await take('ack_requeue_false', { count: 1 });
+    const [[listed], shown] = [await api.get(`queues/${vhost}`), await api.get(`queues/${vhost}/q`)];
+    const withSigns = (stats) => JSON.stringify(stats, (key, value) => (key === 'rate' ? Math.sign(value) : value));
+    expect(withSigns(listed.message_stats)).toBe(withSigns(shown.message_stats));
+    expect(listed).toMatchObject({ messages: 2, message_stats: { publish: 3, get_no_ack: 1, deliver_get: 1 } });
+  });
+
   test('64-bit integers keep every digit, in headers, arguments and definitions', async () => {
     const { vhost, publish } = await withQueue();
     const table = '{"ids":[9007199254740993,-9223372036854775808,9223372036854775807],"text":"12345678901234567"}';
