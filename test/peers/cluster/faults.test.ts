@@ -9,7 +9,8 @@ import { startEtcd } from '../../support/etcd.ts';
 import { checksumsIn } from './checksums.ts';
 import { LEASE_MS, ownCluster } from './fixture.ts';
 
-const DURATION_MS = 1000 * Number(process.env.FAULT_SECONDS ?? 20);
+/** A run does each kind of harm once, and then goes on until this is over. */
+const DURATION_MS = 1000 * Number(process.env.FAULT_SECONDS ?? 0);
 /** Each message goes to both. `kept` is read only at the end. */
 const QUEUES = ['kept', 'work'];
 const PUBLISHER_COUNT = 3;
@@ -25,6 +26,17 @@ const HARMS = {
     await node.kill();
     await sleep(forMs);
     await node.restart({ workers: 1 + (forMs % 3) });
+  },
+  /** What it writes last reaches nobody, so a confirm that did not wait would be lost. */
+  async 'replace the leader'(cluster) {
+    const { leader, followers } = await cluster.inSync();
+    await sleep(500);
+    for (const { inbound } of followers) inbound.shun(leader.name);
+    await sleep(500);
+    await leader.kill();
+    cluster.heal();
+    await cluster.inSync(followers);
+    await leader.restart();
   },
   async stop(_, node) {
     expect(await node.stop()).toBe(0);
@@ -71,7 +83,7 @@ const HARMS = {
 async function doHarm(cluster, random, story, isOver) {
   // Dealt like cards, so that a run meets each kind before any twice.
   const deck = [];
-  while (!isOver()) {
+  for (let count = 0; count < Object.keys(HARMS).length || !isOver(); count++) {
     if (deck.length === 0) deck.push(...Object.keys(HARMS));
     const [harm] = deck.splice(random.below(deck.length), 1);
     const [hitsLeader, other, forMs] = [random.below(3) > 0, random.pick(cluster.nodes), random.below(2 * LEASE_MS)];
