@@ -164,6 +164,29 @@ test('messages in doubt are reserved for their link, and no local consumer gets 
   expect(local.messages).toHaveLength(leftCount);
 });
 
+test('what a broker had lent before it crashed is not delivered beside the originals', async () => {
+  const args = { 'x-message-groups': true };
+  const [onItsWay, waiting] = [nameOf('now'), nameOf('late')];
+  const inGroup = { ...PERSISTENT, headers: { 'x-group-id': 'x' } };
+  const far = await workOn(b, onItsWay, { prefetch: 10, args });
+  const leaver = await workOn(b, waiting, { prefetch: 10, args });
+  const channel = await declareOn(a, onItsWay, { arguments: args });
+  await channel.assertQueue(waiting, { arguments: args });
+  await send(channel, waiting, range(3), inGroup);
+  await leaver.until(3);
+  await leaver.leave();
+  await steady(() => readyOn(waiting, b), [3]);
+  network.link('a', 'b').blackHole('toListener');
+  await send(channel, onItsWay, range(3), inGroup);
+  await expect.poll(() => readyOn(onItsWay, a)).toEqual([0]);
+  await network.cut('a', 'b');
+  await crash(a);
+  const locals = await Promise.all([onItsWay, waiting].map((queue) => workOn(a, queue, { args })));
+  await expect.poll(() => locals.map(numbersOf)).toEqual([range(3), range(3)]);
+  await network.heal();
+  await steady(async () => [far.messages.length, ...(await readyOn(waiting, b))], [0, 0]);
+});
+
 describe('a queue that is deleted on one broker', () => {
   test('does not send its namesake a second copy of what it took but could not confirm', async () => {
     const queue = nameOf('now');

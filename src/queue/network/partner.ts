@@ -1,4 +1,5 @@
 import type { Broker } from '../../catalog/network/map.ts';
+import type { Debt } from './borrowed.ts';
 import { compareStamps, type Note, newToken, type Offer, type Stamp, type Standing } from './note.ts';
 import { Allowance } from './room.ts';
 import type { Taker } from './taker.ts';
@@ -11,8 +12,6 @@ const IDLE_MS = 1000;
 /** A queue's dealings with its namesake on one other broker, in both directions. */
 export class Partner {
   allowance = new Allowance(newToken());
-  /** Ours as a borrower. When the lender hears of another, it takes back all that it has lent. */
-  life = newToken();
   /** False if its queue would not keep what ours has promised to. */
   mayTake = false;
   /** As last heard, also while it cannot be reached. */
@@ -24,6 +23,7 @@ export class Partner {
   private saidAtMs = 0;
   private owesNote = true;
   private wantsAnswer = true;
+  private ownLife = { token: 0, lenderBoot: -1 };
   private lenderLife = 0;
   /** Each with the serial of the first note that has it, or 0. */
   private settled: { readonly seq: number; serial: number }[] = [];
@@ -36,6 +36,15 @@ export class Partner {
   /** Undefined while it cannot be reached, or has said nothing since it started. */
   get offer(): Offer | undefined {
     return this.broker.isReachable && this.heard?.[0] === this.broker.boot ? this.taker.offer : undefined;
+  }
+
+  /**
+   * Ours as a borrower. When the lender hears of another, it takes back all that it has lent. It ends with the lender's
+   * run, whose loans may still be in parcels.
+   */
+  get life(): number {
+    if (this.ownLife.lenderBoot !== this.broker.boot) this.disownLoans();
+    return this.ownLife.token;
   }
 
   /** Notes and transient parcels may have been lost, so both sides start counting afresh. */
@@ -75,18 +84,21 @@ export class Partner {
   }
 
   disownLoans(): void {
-    this.life = newToken();
+    this.ownLife = { token: newToken(), lenderBoot: this.broker.boot };
     this.owesNote = true;
   }
 
-  /** Returns what reports a loan as settled. */
-  borrow(lenderLife: number, seq: number): () => void {
+  borrow(lenderLife: number, seq: number): Debt {
     if (lenderLife !== this.lenderLife) this.settled = [];
     this.lenderLife = lenderLife;
-    return () => {
-      if (lenderLife !== this.lenderLife) return;
-      this.settled.push({ seq, serial: 0 });
-      this.owesNote = true;
+    const { boot } = this.broker;
+    return {
+      hasLapsed: () => boot !== this.broker.boot,
+      settle: () => {
+        if (lenderLife !== this.lenderLife) return;
+        this.settled.push({ seq, serial: 0 });
+        this.owesNote = true;
+      },
     };
   }
 

@@ -158,6 +158,7 @@ export class Spill implements RotaWatcher {
       partners.delete(broker.name);
     }
     for (const [broker, fact] of homes) if (!fact.isExclusive) this.partnerOn(broker, fact).restart();
+    this.borrowed.dropLapsed();
   }
 
   private partnerOn(broker: Broker, { vhost, name, isStored }: QueueFact): Partner {

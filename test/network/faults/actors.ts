@@ -9,7 +9,8 @@ import { visit } from './visit.ts';
 export const NAMES = ['a', 'b', 'c'];
 const EXCHANGE = 'amq.fanout';
 /** On every broker. */
-export const SHARED = { work: {}, grouped: { 'x-message-groups': true } };
+export const SHARED = { work: {}, grouped: { 'x-message-groups': true }, single: { 'x-single-active-consumer': true } };
+const LENDING = ['grouped', 'single'];
 /** The exchange leads to `work`, and to a queue that each broker has alone. */
 const BOUND = ['work', ...NAMES.map((name) => `only-${name}`)];
 const BODY_SIZES = [20, 20, 20, 200, 200, 3000, 3000, 40_000];
@@ -30,7 +31,7 @@ export async function publish(broker: TestBroker, name: string, ledger: Ledger, 
   let count = 0;
   const sendOne = (channel: ConfirmChannel) => {
     const id = `${name}-${count++}`;
-    const queues = random.pick([BOUND, ['work'], ['grouped'], [`only-${random.pick(NAMES)}`]]);
+    const queues = random.pick([BOUND, ['work'], ['grouped'], ['single'], [`only-${random.pick(NAMES)}`]]);
     const [exchange, key] = queues === BOUND ? [EXCHANGE, ''] : ['', queues[0]];
     const persistent = random.below(5) > 0;
     const options = { persistent, messageId: id, headers: { 'x-group-id': `${name}${random.below(5)}` } };
@@ -88,7 +89,7 @@ export async function consume(broker: TestBroker, name: string, queue: string, l
       const delivery = { broker: name, isRedelivered: message.fields.redelivered, at: now(), isDropped: isGone };
       if (!message.content.equals(Buffer.alloc(message.content.length, id))) ledger.faults.push(`${key} is damaged`);
       if (queue === 'grouped') ledger.inGroup(key, headers['x-group-id'], Number(number));
-      ledger.delivered(key, delivery, queue === 'grouped' ? origin : undefined);
+      ledger.delivered(key, delivery, LENDING.includes(queue) ? origin : undefined);
       if (isGone) return;
       unsure.add(delivery);
       held.set(message, delivery);

@@ -23,7 +23,7 @@ export class Ledger {
     return [...this.confirmed].filter((key) => !this.deliveries.get(key)?.some(({ ackedAt }) => ackedAt !== undefined));
   }
 
-  /** `keeper` is another broker that holds the message until it hears of the ack, as in a grouped queue. */
+  /** `keeper` is another broker that holds the message until it hears of the ack, as a queue that lends does. */
   delivered(key: string, delivery: Delivery, keeper?: string) {
     const history = this.deliveries.get(key) ?? [];
     const last = history.at(-1);

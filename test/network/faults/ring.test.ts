@@ -89,7 +89,12 @@ test.each(seedsToRun())(
     const last = stream().pick(NAMES);
     const allReady = () =>
       Promise.all(NAMES.flatMap((name) => queuesOf(name).map((queue) => readyOn(queue, brokers[name]))));
-    const expectEmpty = () => expectSteady(all, async () => (await allReady()).flat(), Array(9).fill(0));
+    const expectEmpty = () =>
+      expectSteady(
+        all,
+        async () => (await allReady()).flat(),
+        NAMES.flatMap(queuesOf).map(() => 0),
+      );
     const drained = expect
       .poll(() => ledger.unconsumed.slice(0, 10).map((key) => ledger.describe(key)), { timeout: 40_000, interval: 100 })
       .toEqual([])
