@@ -11,6 +11,8 @@ const DEFAULT_ARENA_BYTES_PER_WORKER = 64 * MiB;
 const DEFAULT_RING_BYTES = MiB;
 /** A thread's own heap once it has been busy. */
 const WORKER_BYTES = 48 * MiB;
+/** The alarm counts the main and HTTP threads' heaps too. With less than this, an idle broker would raise it. */
+const LEAST_HEAPS_BYTES = 80 * MiB;
 
 type MemoryPlan = Pick<Settings, 'workers' | 'memoryBudgetBytes' | 'arenaBytes' | 'ringBytes'>;
 
@@ -29,7 +31,7 @@ export function planMemory(choices: Choices, machine: Machine): MemoryPlan {
 
 function planFor(workers: number, memoryBudgetBytes: number, chosen: Partial<Settings>): MemoryPlan {
   const ringBytes = chosen.ringBytes ?? defaultRingBytes(workers);
-  const spareBytes = memoryBudgetBytes - workers * WORKER_BYTES - workers ** 2 * ringBytes;
+  const spareBytes = memoryBudgetBytes - heapsBytes(workers) - workers ** 2 * ringBytes;
   return { workers, memoryBudgetBytes, ringBytes, arenaBytes: chosen.arenaBytes ?? defaultArena(workers, spareBytes) };
 }
 
@@ -46,9 +48,10 @@ function defaultArena(workers: number, spareBytes: number): number {
 }
 
 const wholeMiB = (bytes: number): number => Math.floor(bytes / MiB) * MiB;
+const heapsBytes = (workers: number): number => Math.max(LEAST_HEAPS_BYTES, workers * WORKER_BYTES);
 const leastArenaBytes = (plan: MemoryPlan): number => plan.workers * MIN_ARENA_BYTES_PER_WORKER;
 const allRingsBytes = (plan: MemoryPlan): number => plan.workers ** 2 * plan.ringBytes;
-const neededBytes = (plan: MemoryPlan): number => plan.arenaBytes + allRingsBytes(plan) + plan.workers * WORKER_BYTES;
+const neededBytes = (plan: MemoryPlan): number => plan.arenaBytes + allRingsBytes(plan) + heapsBytes(plan.workers);
 const arenaTooSmall = (plan: MemoryPlan): boolean => plan.arenaBytes < leastArenaBytes(plan);
 const overBudget = (plan: MemoryPlan): boolean => neededBytes(plan) > plan.memoryBudgetBytes;
 const nameOf = (field: Field, choices: Choices): string => choices.origins[field] ?? keyOf(field).path;
@@ -70,7 +73,7 @@ function explainOverBudget(plan: MemoryPlan, choices: Choices): string {
   return (
     `${nameOf('memoryBudgetBytes', choices)} is ${formatSize(plan.memoryBudgetBytes)}${source}, too little for ` +
     `the arena (${formatSize(plan.arenaBytes)}), the rings (${formatSize(allRingsBytes(plan))}) ` +
-    `and the workers (${plan.workers} x ${formatSize(WORKER_BYTES)}): ` +
+    `and the threads' heaps (${formatSize(heapsBytes(plan.workers))}): ` +
     `raise it to "${Math.ceil(neededBytes(plan) / MiB)}MiB"${lower}`
   );
 }

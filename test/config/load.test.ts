@@ -279,7 +279,7 @@ describe('memory', () => {
   });
 
   test.each([
-    ['memory.budget = "32MiB"', /memory\.budget is 32MiB.*raise it to "57MiB"$/],
+    ['memory.budget = "32MiB"', /memory\.budget is 32MiB.*raise it to "89MiB"$/],
     ['workers = 4\nmemory.budget = "128MiB"', /raise it to "240MiB" or lower .*workers$/],
     ['memory.budget = "1GiB"\nmemory.arena = "1GiB"', /lower .*memory\.arena$/],
     ['workers = 16\nmemory.ring = "64MiB"', /lower .*memory\.ring$/],

@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { KiB, MiB } from '../../src/config/units.ts';
+import { apiOf } from '../http/fixture.ts';
 import { bystanderOf } from '../robustness/bystander.ts';
 import { ownBroker, peakResidentMib } from '../soak/figures.ts';
 import { pour, sink } from '../soak/firehose.ts';
@@ -104,7 +106,7 @@ describe('a client that would keep the alarm raised for ever is closed with 506'
   });
 
   test('for taking deliveries without a prefetch limit or acks, and its messages come back', async () => {
-    const broker = await ownBroker({ workers: 1, config: '[memory]\nbudget = "80MiB"\narena = "16MiB"' });
+    const broker = await ownBroker({ workers: 1, config: '[memory]\nbudget = "97MiB"\narena = "16MiB"' });
     const { channel, queues } = await declareFanout(broker, 2);
     // Between another queue's messages, each delivery needs an entry of its own.
     await pour(broker, 2_400_000, { routingKey: queues, bodyBytes: 1 });
@@ -127,6 +129,19 @@ describe('a client that would keep the alarm raised for ever is closed with 506'
     relieve();
     await expectClosedAndRecovered(broker, client);
   });
+});
+
+test.for([
+  [1, 89],
+  [2, 116],
+])('the least budget for %i workers, %i MiB, leaves room to use the API and to publish', async ([workers, mib]) => {
+  const broker = await ownBroker({ workers, config: `[memory]\nbudget = "${mib}MiB"` });
+  for (const route of ['overview', 'definitions']) await apiOf(broker).get(route);
+  await (await fetch(`http://127.0.0.1:${broker.metricsPort}/metrics`)).text();
+  // Every thread has measured itself by then.
+  await sleep(1200);
+  await expect.poll(() => isAlarmed(broker, 'memory')).toBe(false);
+  await (await bystanderOf(broker))();
 });
 
 test('large messages from many clients at once, and to many, stay within the budget', async () => {
