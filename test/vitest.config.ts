@@ -24,6 +24,8 @@ const LONGEST_FIRST = [
   '/overload',
   '/store/',
   '/network',
+  '/core/',
+  '/features/',
 ];
 
 class LongestFirst extends BaseSequencer {
@@ -37,8 +39,8 @@ class LongestFirst extends BaseSequencer {
 export default defineConfig({
   root: fileURLToPath(new URL('..', import.meta.url)),
   test: {
-    // Each test file may run a broker with several threads of its own.
-    maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
+    // Each test file may run a broker with several threads of its own, but many of them mostly wait.
+    maxWorkers: Math.max(3, Math.floor(availableParallelism() / 2)),
     sequence: { sequencer: LongestFirst },
     projects: [
       { test: { ...shared, name: 'node', include: ['test/**/*.test.ts'], exclude: ['test/peers/**'] } },
