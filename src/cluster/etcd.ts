@@ -34,10 +34,10 @@ class Etcd implements Store {
     return new Map(entries.map(({ key, ...entry }) => [key, entry]));
   }
 
-  async commit({ expect, put, remove = [] }: Transaction): Promise<string | undefined> {
+  async commit({ expect, put }: Transaction): Promise<string | undefined> {
     const { succeeded, header } = await this.call(TXN, {
       comparisons: Object.entries(expect).map(([key, revision]) => ({ target: MOD_REVISION, key, revision })),
-      operations: [...put.map((entry) => ({ put: entry })), ...remove.map((key) => ({ remove: { key } }))],
+      operations: put.map((entry) => ({ put: entry })),
     });
     return succeeded ? header.revision : undefined;
   }

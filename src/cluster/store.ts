@@ -13,7 +13,6 @@ export interface Transaction {
   /** The revisions that these keys must have. */
   readonly expect: Readonly<Record<string, string>>;
   readonly put: readonly { readonly key: string; readonly value: string; readonly lease?: string }[];
-  readonly remove?: readonly string[];
 }
 
 /**

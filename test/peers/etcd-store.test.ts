@@ -40,10 +40,13 @@ describe('one member', () => {
     expect(Object.fromEntries(await store.list('a/'))).toEqual({ 'a/1': entry, 'a/é': entry });
     expect(await store.commit(create)).toBeUndefined();
 
-    const replace = { expect: { 'a/1': revision }, put: [{ key: 'a/1', value: '' }], remove: ['a/é'] };
+    const replace = { expect: { 'a/1': revision }, put: [{ key: 'a/1', value: '' }] };
     const next = await store.commit(replace);
     expect(await store.commit(replace)).toBeUndefined();
-    expect(Object.fromEntries(await store.list('a/'))).toEqual({ 'a/1': { value: '', revision: next, lease: '0' } });
+    expect(Object.fromEntries(await store.list('a/'))).toEqual({
+      'a/1': { value: '', revision: next, lease: '0' },
+      'a/é': entry,
+    });
   });
 
   test('a key goes with its lease, whether that is revoked or left to expire', async () => {

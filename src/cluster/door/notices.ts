@@ -1,8 +1,9 @@
-import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import type { Server, Socket } from 'node:net';
 import { Gauge, Registry } from 'prom-client';
 import type { Settings } from '../../config/settings.ts';
+import { http } from '../../transport/node-http.ts';
 import type { TlsOptions } from '../../transport/tls-files.ts';
 import type { NodeStatus } from '../status.ts';
 
@@ -59,7 +60,9 @@ export class Notices {
     respond: (request: IncomingMessage, response: ServerResponse) => void,
   ) {
     const { tls } = this;
-    const server: Server = isTls ? createTlsServer({ ...tls, requestCert: tls?.rejectUnauthorized }) : createServer();
+    const server: Server = isTls
+      ? createTlsServer({ ...tls, requestCert: tls?.rejectUnauthorized })
+      : http.createServer();
     server.on('request', (request, response) => respond(request, response.setHeader('connection', 'close')));
     const deadline = setTimeout(() => socket.destroy(), DEADLINE_MS);
     server.emit(

@@ -14,8 +14,7 @@ const { root } = protobuf.parse(`
 
   message Comparison { int32 target = 2; string key = 3; oneof operand { int64 revision = 6; } }
   message Put { string key = 1; string value = 2; int64 lease = 3; }
-  message Remove { string key = 1; }
-  message Operation { oneof kind { Put put = 2; Remove remove = 3; } }
+  message Operation { Put put = 2; }
   message Transaction { repeated Comparison comparisons = 1; repeated Operation operations = 2; }
   message Outcome { Header header = 1; bool succeeded = 2; }
 
@@ -52,7 +51,7 @@ type LeaseState = { id: string; ttl: string };
 type KeyValue = { key: string; revision: string; value: string; lease: string };
 type Transaction = {
   comparisons: { target: number; key: string; revision: string }[];
-  operations: ({ put: { key: string; value: string; lease?: string } } | { remove: { key: string } })[];
+  operations: { put: { key: string; value: string; lease?: string } }[];
 };
 
 export const RANGE = method<Range, { entries: KeyValue[] }>('KV/Range', 'Range', 'Listing');
