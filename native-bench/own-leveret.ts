@@ -11,7 +11,7 @@ import { messageOf, UsageError } from './errors.ts';
 import { type Endpoint, PROTOCOLS, parseEndpoint } from './wire/endpoint.ts';
 import { connectionsOf, type Workload } from './workload.ts';
 
-const CLI = fileURLToPath(new URL('../src/cli/leveret.cjs', import.meta.url));
+const CLI = fileURLToPath(new URL('../src/cli/leveret.js', import.meta.url));
 const KEPT_LOG_LINES = 20;
 const FREE_PORTS = ['amqp', 'redis', 'http', 'metrics'].flatMap((listener) => [`--${listener}-port`, '0']);
 /** By the key of the port in the "ready" line. */

@@ -16,13 +16,15 @@ export const PROPERTIES_AT = 12;
 export const BODY_SIZE_LOW_WORD_AT = 8;
 /** The flags and the frame's end marker. */
 const BYTES_AFTER_ADDRESS = 2;
+const END = Buffer.of(FRAME_END);
 const CRLF = Buffer.from('\r\n');
 
-function frame(type: number, channel: number, payload: Buffer): Buffer[] {
-  const prefix = Buffer.alloc(FRAME_PREFIX_BYTES, type);
+export function frame(type: number, channel: number, payload: Buffer): Buffer[] {
+  const prefix = Buffer.allocUnsafe(FRAME_PREFIX_BYTES);
+  prefix[0] = type;
   prefix.writeUInt16BE(channel, 1);
   prefix.writeUInt32BE(payload.length, 3);
-  return [prefix, payload, Buffer.of(FRAME_END)];
+  return [prefix, payload, END];
 }
 
 export function contentFrames(channel: number, properties: Buffer, body: Buffer, frameMax: number): Buffer[] {

@@ -1,42 +1,58 @@
+import { FRAME_BODY, FRAME_HEADER } from '../../src/codec/frames.ts';
+import { encodeMethodFrame } from '../../src/codec/method-codec.ts';
 import { decodeProperties } from '../../src/codec/properties.ts';
 import type { Connection } from '../wire/connection.ts';
 import type { DeliverySink } from '../wire/frame-reader.ts';
 import { inbox } from '../wire/inbox.ts';
-import { amqpEncoder, BODY_SIZE_LOW_WORD_AT, PROPERTIES_AT } from './encoders.ts';
-import type { PublishEncoder } from './publish-cycle.ts';
+import { BODY_SIZE_LOW_WORD_AT, frame, PROPERTIES_AT } from './encoders.ts';
+
+/** Headers repeat unless they hold a message id. */
+const MOST_OPENINGS = 20_000;
 
 /** Sends each request back to its `reply_to`. The requester checks what returns. */
 export class Responder implements DeliverySink {
-  private readonly encode: PublishEncoder;
-  private readonly pieces: Buffer[] = [];
-  private readonly replies: Buffer[] = [];
-  private envelope = { routingKey: '', properties: Buffer.alloc(0) };
+  private readonly connection: Connection;
+  private readonly channel: number;
+  /** The frames that a reply starts with, by the content header of its request. */
+  private readonly openings = new Map<string, Buffer>();
+  private readonly frames: Buffer[] = [];
+  /** How many of the frames make up whole replies. */
+  private wholeCount = 0;
   private dueBytes = 0;
 
-  constructor(
-    private readonly connection: Connection,
-    channel: number,
-  ) {
-    this.encode = amqpEncoder('', channel, connection.frameMax);
+  constructor(connection: Connection, channel: number) {
+    this.connection = connection;
+    this.channel = channel;
     connection.reader.deliverySinks[channel] = this;
   }
 
   onDeliver(): void {}
 
   onHeader(start: number, end: number): void {
-    const properties = Buffer.from(inbox.bytes.subarray(start + PROPERTIES_AT, end));
-    const { replyTo } = decodeProperties(properties, 0, properties.length);
-    if (!replyTo) throw new Error('a request has lost its reply_to');
-    this.envelope = { routingKey: Buffer.from(replyTo).toString(), properties };
+    if (this.openings.size > MOST_OPENINGS) this.openings.clear();
+    this.frames.push(this.openings.getOrInsertComputed(inbox.bytes.toString('latin1', start, end), this.openingOf));
     this.dueBytes = inbox.view.getInt32(start + BODY_SIZE_LOW_WORD_AT);
   }
 
   onBody(start: number, end: number): void {
-    this.pieces.push(Buffer.from(inbox.bytes.subarray(start, end)));
+    this.frames.push(Buffer.concat(frame(FRAME_BODY, this.channel, inbox.bytes.subarray(start, end))));
     this.dueBytes -= end - start;
     if (this.dueBytes > 0) return;
-    const { bytes } = this.encode(this.envelope, Buffer.concat(this.pieces.splice(0)));
-    if (this.replies.push(bytes) === 1)
-      queueMicrotask(() => this.connection.write(Buffer.concat(this.replies.splice(0))));
+    if (this.wholeCount === 0) queueMicrotask(this.send);
+    this.wholeCount = this.frames.length;
   }
+
+  private readonly send = (): void => {
+    this.connection.write(Buffer.concat(this.frames.splice(0, this.wholeCount)));
+    this.wholeCount = 0;
+  };
+
+  private readonly openingOf = (text: string): Buffer => {
+    const header = Buffer.from(text, 'latin1');
+    const { replyTo } = decodeProperties(header, PROPERTIES_AT, header.length);
+    if (!replyTo) throw new Error('a request has lost its reply_to');
+    const address = { exchange: '', routingKey: Buffer.from(replyTo).toString() };
+    const publish = encodeMethodFrame(this.channel, { name: 'basic.publish', ...address, mandatory: false, immediate: false });
+    return Buffer.concat([publish, ...frame(FRAME_HEADER, this.channel, header)]);
+  };
 }
