@@ -9,6 +9,9 @@ import { request, type Target, WORKLOADS, type Workload } from './workloads.ts';
 
 const START_TIMEOUT_MS = 30_000;
 const WARM_UP_SECONDS = 1;
+const MOST_CONNECTIONS = Math.max(...WORKLOADS.map(({ connections }) => connections));
+/** For those that prepare a workload. One run's connections may also still be closing as the next begins. */
+const SPARE_CONNECTIONS = 128;
 const SERVERS = { uws: 'Leveret (uWebSockets.js)', node: 'Leveret (node:http)' } as const;
 
 interface Options {
@@ -94,7 +97,10 @@ const stops: (() => Promise<string | undefined>)[] = [];
 try {
   const own: Target[] = [];
   for (const server of options.server) {
-    const { httpPort, stop } = await startLeveret([], START_TIMEOUT_MS, { LEVERET_HTTP_BACKEND: server });
+    const { httpPort, stop } = await startLeveret([], START_TIMEOUT_MS, {
+      LEVERET_HTTP_BACKEND: server,
+      LEVERET_HTTP_MAX_CONNECTIONS: `${2 * (options.connections ?? MOST_CONNECTIONS) + SPARE_CONNECTIONS}`,
+    });
     stops.push(stop);
     own.push({ name: SERVERS[server], url: new URL(`http://guest:guest@127.0.0.1:${httpPort}`) });
   }

@@ -3,6 +3,8 @@ import { cpuSeconds, listeningPid } from '../process-usage.ts';
 import type { Endpoint } from '../wire/endpoint.ts';
 import { headersOf, type Target, type Workload } from './workloads.ts';
 
+const STIR_MS = 100;
+
 export interface Measurement {
   readonly perSecond: number;
   /** Undefined unless the broker is on this machine. */
@@ -22,6 +24,8 @@ export async function measure(
   const { hostname: host, port, origin } = target.url;
   const pid = listeningPid({ host, port: Number(port) } as Endpoint);
   const [brokerBefore, ownBefore] = [cpuSeconds(pid), process.cpuUsage()];
+  const stirs: unknown[] = [];
+  const stirring = setInterval(() => stirs.push(workload.stir?.(target, vhost)), STIR_MS);
   const result = await autocannon({
     url: `${origin}/api/${workload.path(vhost)}`,
     method: workload.method,
@@ -31,6 +35,8 @@ export async function measure(
     duration: seconds,
     verifyBody: (body) => workload.accepts(String(body)),
   });
+  clearInterval(stirring);
+  await Promise.all(stirs);
   const [brokerAfter, own] = [cpuSeconds(pid), process.cpuUsage(ownBefore)];
   const count = result['2xx'];
   const failedCount = result.errors + result.non2xx + result.mismatches;

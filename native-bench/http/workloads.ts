@@ -14,6 +14,8 @@ export interface Workload {
   path(vhost: string): string;
   readonly body?: string;
   prepare(target: Target, vhost: string): Promise<void>;
+  /** Called ten times a second during a run. */
+  stir?(target: Target, vhost: string): Promise<unknown>;
   /** Whether this is a right and whole answer. */
   accepts(body: string): boolean;
 }
@@ -75,4 +77,24 @@ const listing: Workload = {
   accepts: (body) => body.length > QUEUE_COUNT * 100 && body.endsWith(']'),
 };
 
-export const WORKLOADS: readonly Workload[] = [publishing('publish', 1), publishing('publish-persistent', 2), listing];
+/** Every queue's figures change between two listings. */
+const busyListing: Workload = {
+  ...listing,
+  name: 'list-busy',
+  async prepare(target, vhost) {
+    const names = Array.from({ length: QUEUE_COUNT }, (_, at) => `orders.${at}`);
+    const binding = { source: 'amq.fanout', destination_type: 'queue', routing_key: '', arguments: {} };
+    await request(target, 'POST', `definitions/${vhost}`, {
+      queues: names.map((name) => ({ name, durable: true, auto_delete: false, arguments: {} })),
+      bindings: names.map((destination) => ({ ...binding, destination })),
+    });
+  },
+  stir: (target, vhost) => request(target, 'POST', `exchanges/${vhost}/amq.fanout/publish`, letter('', {})),
+};
+
+export const WORKLOADS: readonly Workload[] = [
+  publishing('publish', 1),
+  publishing('publish-persistent', 2),
+  listing,
+  busyListing,
+];
