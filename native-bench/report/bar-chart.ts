@@ -17,7 +17,7 @@ export interface BarGroup {
 }
 
 const BARS_LEFT = 330;
-const BARS_WIDTH = 340;
+const BARS_WIDTH = 320;
 const STEP = 22;
 const PADDING = 11;
 
