@@ -52,7 +52,12 @@ export class Responder implements DeliverySink {
     const { replyTo } = decodeProperties(header, PROPERTIES_AT, header.length);
     if (!replyTo) throw new Error('a request has lost its reply_to');
     const address = { exchange: '', routingKey: Buffer.from(replyTo).toString() };
-    const publish = encodeMethodFrame(this.channel, { name: 'basic.publish', ...address, mandatory: false, immediate: false });
+    const publish = encodeMethodFrame(this.channel, {
+      name: 'basic.publish',
+      ...address,
+      mandatory: false,
+      immediate: false,
+    });
     return Buffer.concat([publish, ...frame(FRAME_HEADER, this.channel, header)]);
   };
 }

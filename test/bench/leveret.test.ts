@@ -20,8 +20,16 @@ test('the benchmark starts a Leveret, measures it and leaves no data behind', as
 });
 
 test('the Leveret that it starts is measured on Pub/Sub too', async () => {
-  const { result } = bench('pubsub-patterns --queues 3 --window 200 --runs 1 --seconds 2 --workers 2');
+  const { result } = bench('pubsub-patterns --queues 3 --window 200 --runs 1 --seconds 0.2 --warmup 0 --workers 2');
   expect((await result).stdout).toMatch(/pubsub-patterns +leveret +\d/);
+});
+
+test('each kind of client and check in the wide suite passes on Leveret', async () => {
+  const routing = 'exchange-headers exchange-hash exchange-chain priorities ttl dead-letters delays groups';
+  const clients = 'get transactions request-reply churn-connections churn-queues churn-bindings slow-consumer';
+  const names = `${routing} ${clients} tls websocket amqplib-durable quiet-beside-64k`;
+  const { stdout } = await bench(`${names} --window 300 --runs 1 --seconds 0.1 --warmup 0`).result;
+  expect(stdout.match(/(?<=^custom-)\S+(?= +leveret +\d)/gm)).toEqual(names.split(' '));
 });
 
 test('a Leveret that will not start says why', async () => {
