@@ -83,7 +83,11 @@ describe('room', () => {
     const queue = nameOf('plain');
     await send(await declareOn(a, queue), queue, range(50));
     await send(await declareOn(c, queue), queue, range(50, 100));
-    const [worker] = await workersOn(queue, [b, { prefetch: 10 }]);
+    // The consumer is there before its broker has heard of either backlog.
+    for (const other of ['a', 'c']) network.link('b', other).slow({ delayMs: 100 });
+    const worker = await workOn(b, queue, { prefetch: 10 });
+    await worker.until(10);
+    await network.heal();
     const state = async () => {
       const [onA, onB, onC] = await readyOn(queue, a, b, c);
       return [worker.messages.length, onB, onA + onC];

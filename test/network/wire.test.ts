@@ -102,7 +102,8 @@ test('a frame over the limit closes the wire, which is then made again', async (
 
 test('the reader finds the same frames however the stream is split', async () => {
   const frames = fc.array(fc.record({ type: fc.nat(0xffff), payload: fc.uint8Array({ maxLength: 40 }) }));
-  const property = fc.property(frames, fc.infiniteStream(fc.integer({ min: 1, max: 60 })), (sent, cuts) => {
+  const sizes = fc.iterator(fc.integer({ min: 1, max: 60 }), { minLength: Infinity });
+  const property = fc.property(frames, sizes, (sent, cuts) => {
     const stream = Buffer.concat(
       sent.flatMap(({ type, payload }) => {
         const header = Buffer.alloc(HEADER_BYTES);

@@ -210,12 +210,14 @@ export class Spill implements RotaWatcher {
     const partners = [...this.partners.values()].filter(({ broker }) => broker.isReachable);
     if (partners.length === 0) return;
     const room = roomOf(queue, this.borrowed.count);
-    const allowances = partners.map(({ allowance }) => allowance);
+    // One that has not been heard from may have a backlog too, and would take all that it was offered.
+    const heard = partners.filter(({ offer }) => offer !== undefined);
+    const allowances = heard.map(({ allowance }) => allowance);
     const isBacklogged = room.count === 0 && this.gate.isServed && queue.rota.soleTaker === undefined;
     // Consumers that only stand by serve nobody.
     const isUnserved = ({ consumerCount }: Partner): boolean =>
       consumerCount === 0 || queue.options.hasSingleActiveConsumer;
-    const unserved = isBacklogged ? partners.filter(isUnserved).map(({ allowance }) => allowance) : [];
+    const unserved = isBacklogged ? heard.filter(isUnserved).map(({ allowance }) => allowance) : [];
     if (!this.relief.share(unserved, allowances, this.arrivalCount)) share(room, allowances, this.arrivalCount);
     const isWaiting = queue.readyCount > 0 && this.isOpen;
     const stamp = [this.self.boot, queue.entry.definition.id, ++this.serial] as const;
