@@ -1,4 +1,9 @@
+import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { expectSteady, numbersOf, settle, workOn } from '../../network/clients.ts';
 import { startBroker } from '../../support/broker.ts';
@@ -63,4 +68,28 @@ test.each(['etcd', 'a list of all its nodes'])("a link follows a cluster's leade
   await expectSteady([edge, cluster.followers[0]], () => numbersOf(worker), range(50, 50));
   expect(linksOf(edge)).toEqual(['linked', 'unlinked', 'linked'].map((event) => `${event} ${cluster.name}`));
   expect(edge.logs.filter(({ msg }) => msg === 'cannot link')).toEqual([]);
+});
+
+test('a leader serves no linked broker while it starts, when its syncs do not yet wait for replicas', async () => {
+  const network = finds(uniqueName());
+  const cluster = await ownCluster(etcd, {
+    names: NAMES.slice(0, 1),
+    keys: { min_in_sync: 1 },
+    config: `${COMMON}\n${network}`,
+  });
+  const { leader } = cluster;
+  await store(leader, range(10));
+  await leader.stop();
+  const edge = await ownBroker('edge', network);
+  const worker = await workOn(edge, QUEUE);
+
+  // Start-up cannot end before it has read its definitions.
+  const pipe = join(dirname(leader.configFile), 'definitions.json');
+  execFileSync('mkfifo', [pipe]);
+  await leader.restart({ config: `definitions = "${pipe}"\n${readFileSync(leader.configFile)}` });
+  await expect.poll(() => linksOf(edge)).toEqual([`linked ${cluster.name}`]);
+  await sleep(500);
+  expect(numbersOf(worker)).toEqual([]);
+  await writeFile(pipe, '{}');
+  await expect.poll(() => numbersOf(worker)).toEqual(range(10));
 });
