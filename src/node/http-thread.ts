@@ -2,6 +2,7 @@ import { createServer } from 'node:net';
 import { MessageChannel, type MessagePort, Worker } from 'node:worker_threads';
 import type { Settings } from '../config/settings.ts';
 import { StartupError } from '../config/startup-error.ts';
+import { MiB } from '../config/units.ts';
 import type { HttpPorts, ListenFailure } from '../http/server/listeners.ts';
 import type { MainCalls } from '../http/services.ts';
 import type { TlsOptions } from '../transport/tls-files.ts';
@@ -11,8 +12,11 @@ import type { Logger } from './logger.ts';
 import { Rpc } from './rpc.ts';
 import type { Update } from './wiring.ts';
 
-const YOUNG_GENERATION_MIB = 12;
 const CLOSE_AT_EXIT_MS = 3000;
+
+/** Requests that wait for a confirm outlive a small young generation, and are then costly to collect. */
+const youngGenerationMib = ({ memoryBudgetBytes }: Settings): number =>
+  Math.min(96, Math.max(12, Math.floor(memoryBudgetBytes / MiB / 64)));
 
 /** The HTTP thread, as the main thread sees it. It loads and listens while the broker recovers. */
 export class HttpThread {
@@ -46,7 +50,7 @@ export class HttpThread {
       name: 'http',
       workerData: setup,
       transferList: [feed.port2, ...workerPorts, ...(socketPort ? [socketPort] : [])],
-      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MIB },
+      resourceLimits: { maxYoungGenerationSizeMb: youngGenerationMib(settings) },
     });
     this.failed = new Promise((resolve) => {
       this.thread.on('error', resolve).on('exit', (code) => {
