@@ -36,7 +36,7 @@ if (!isInstalled()) run('npm install --global=false --include=dev --ignore-scrip
 const sources = readJson('tsconfig.json')
   .include.filter((folder) => existsSync(folder))
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
-  .filter((path) => /(?<!\.d)\.(c?ts|tsx|css|html|svg)$/.test(path));
+  .filter((path) => /(?<!\.d)\.(ts|tsx|css|html|svg)$/.test(path));
 const state = [...sources, 'tsconfig.json', 'package-lock.json', '.scripts/bundle.js', '.scripts/bundle-dashboard.js']
   .map((path) => `${path} ${statSync(path).mtimeMs}`)
   .join('\n');
