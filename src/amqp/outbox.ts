@@ -11,6 +11,7 @@ import type { Addressee, Composer } from './composer.ts';
 const MAX_UNREAD_REPLY_BYTES = 32 * 1024 * 1024;
 /** The size of a fetched message is known only when it comes, so this many can overshoot that limit. */
 const MAX_OPEN_FETCHES = 16;
+const USUAL_WEIGHT = 0.25;
 
 export interface Recipient extends Addressee {
   /** Bytes that have been handed to the socket, for which its queue has not had credit back. */
@@ -43,6 +44,8 @@ export interface OutboxHost {
 export class Outbox {
   readonly writer: SocketWriter;
   frameMax = 0;
+  /** A moving average of the deliveries in one write. */
+  usualBytes = 0;
   private items: Item[] = [];
   private messages: number[] = [];
   private messageCount = 0;
@@ -109,14 +112,20 @@ export class Outbox {
     this.endsSocket = true;
   }
 
-  flush(composer: Composer): void {
+  /** Returns the size of the deliveries among what it wrote. */
+  flush(composer: Composer): number {
     const { items, messages } = this;
+    let deliveredBytes = 0;
     composer.begin(this.writer, this.frameMax);
     for (const { frames, channel, to, firstTag, isRedelivered, region, start, end } of items) {
       if (frames !== undefined) composer.frames(frames);
       if (region === undefined) continue;
       if (to === undefined) composer.content(channel, region, messages[start]);
-      else to.owedBytes += composer.deliveries(to, firstTag, isRedelivered, region, messages, start, end);
+      else {
+        const sizeBytes = composer.deliveries(to, firstTag, isRedelivered, region, messages, start, end);
+        to.owedBytes += sizeBytes;
+        deliveredBytes += sizeBytes;
+      }
     }
     composer.end();
     const { isBackedUp } = this.writer;
@@ -130,6 +139,8 @@ export class Outbox {
     this.messageCount = 0;
     this.admitFetches();
     if (this.endsSocket) this.writer.end();
+    if (deliveredBytes > 0) this.usualBytes += Math.round((deliveredBytes - this.usualBytes) * USUAL_WEIGHT);
+    return deliveredBytes;
   }
 
   /** Gives up memory that a burst needed. */

@@ -1,5 +1,6 @@
 import type { QueueEntry } from '../catalog/entities.ts';
 import { AmqpError } from '../codec/errors.ts';
+import { QUIET_BYTES } from '../queue/wire/courtesy.ts';
 import { Total } from '../shared-memory/counters.ts';
 import { ConnectionSet, type OpenSocket } from '../transport/connection-set.ts';
 import type { WorkerContext } from '../transport/context.ts';
@@ -52,8 +53,16 @@ export class AmqpServer extends ConnectionSet<Connection, Outbox> implements Con
   }
 
   protected override write(outboxes: Outbox[]): void {
+    const { switchboard, clock } = this.worker;
+    let sizeBytes = 0;
+    let hasQuiet = false;
     this.composer.forget();
-    for (const outbox of outboxes) outbox.flush(this.composer);
+    for (const outbox of outboxes) {
+      const deliveredBytes = outbox.flush(this.composer);
+      sizeBytes += deliveredBytes;
+      hasQuiet ||= deliveredBytes > 0 && outbox.usualBytes < QUIET_BYTES;
+    }
+    switchboard.courtesy.wrote(outboxes.length, sizeBytes, hasQuiet, clock.now());
   }
 
   protected override sayGoodbye(connection: Connection): void {

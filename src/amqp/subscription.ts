@@ -1,5 +1,6 @@
 import { NO_ARGUMENTS } from '../catalog/definitions.ts';
 import type { QueueEntry } from '../catalog/entities.ts';
+import { KiB } from '../config/units.ts';
 import type { Receiver } from '../queue/wire/switchboard.ts';
 import { type MessageSource, Notice } from '../queue/wire/to-connection.ts';
 import { type Holder, NO_SLOT, type ToPartition } from '../queue/wire/to-partition.ts';
@@ -9,11 +10,12 @@ import type { Recipient } from './outbox.ts';
 
 /** Even if no consumer reads, what waits for their sockets stays near this share of the memory budget. */
 const SOCKET_SHARE = 0.125;
-const MIN_WINDOW_BYTES = 16 * 1024;
+const MIN_WINDOW_BYTES = 16 * KiB;
 
-function fairWindowBytes({ settings, switchboard }: WorkerContext): number {
+function fairWindowBytes({ settings, switchboard }: WorkerContext, messageBytes: number): number {
   const shareBytes = (settings.memoryBudgetBytes * SOCKET_SHARE) / settings.workers / switchboard.receivers.size;
-  return Math.min(settings.socketCreditBytes, Math.max(MIN_WINDOW_BYTES, Math.floor(shareBytes)));
+  const courteousBytes = switchboard.courtesy.windowBytes(messageBytes);
+  return Math.floor(Math.min(settings.socketCreditBytes, courteousBytes, Math.max(MIN_WINDOW_BYTES, shareBytes)));
 }
 
 /** Whom an unacked delivery went to: a consumer, or a `basic.get`. */
@@ -37,6 +39,7 @@ export class Subscription implements Receiver, Recipient, Delivered {
   /** NO_SLOT once its partition has let go of it. */
   slot: number;
   owedBytes = 0;
+  private owedCount = 0;
   /** How much may be on its way to it. */
   windowBytes: number;
   /** For listings. The arguments are an encoded table. */
@@ -57,10 +60,11 @@ export class Subscription implements Receiver, Recipient, Delivered {
     this.port = switchboard.portOf(queue);
     this.queueHandle = queue.handle;
     this.slot = switchboard.receivers.add(this);
-    this.windowBytes = fairWindowBytes(worker);
+    this.windowBytes = fairWindowBytes(worker, 0);
   }
 
   deliver(seq: number, count: number, isRedelivered: boolean, source: MessageSource): void {
+    this.owedCount += count;
     this.subscriber.deliver(this, seq, count, isRedelivered, source);
   }
 
@@ -72,9 +76,12 @@ export class Subscription implements Receiver, Recipient, Delivered {
   /** Credit goes back in large amounts, which spares a quiet consumer's queue a wake-up per message. */
   repay(): void {
     if (this.owedBytes * 4 < this.windowBytes || this.slot === NO_SLOT) return;
-    const windowBytes = Math.max(fairWindowBytes(this.worker), this.windowBytes - this.owedBytes + 1);
+    const windowBytes = Math.max(
+      fairWindowBytes(this.worker, this.owedBytes / Math.max(1, this.owedCount)),
+      this.windowBytes - this.owedBytes + 1,
+    );
     this.port.credit(this.slot, this.owedBytes + windowBytes - this.windowBytes);
-    this.owedBytes = 0;
+    this.owedBytes = this.owedCount = 0;
     this.windowBytes = windowBytes;
     this.worker.switchboard.requestTurn();
   }

@@ -6,6 +6,7 @@ import { ToSubscribers } from '../pubsub/bridge.ts';
 import { Events } from '../pubsub/events.ts';
 import { Hub } from '../pubsub/hub.ts';
 import { Switchboard } from '../queue/wire/switchboard.ts';
+import { ToConnection } from '../queue/wire/to-connection.ts';
 import { ToPartition } from '../queue/wire/to-partition.ts';
 import { RespServer } from '../resp/server.ts';
 import type { DefineRemoteSet } from '../routing/route-table.ts';
@@ -39,7 +40,12 @@ export class Front {
       { length: parts.partitionCount },
       (_, n) => new ToPartition(writers[n % writers.length], n),
     );
-    const switchboard = new Switchboard(ports, requestTurn, parts.space);
+    const switchboard = new Switchboard(
+      ports,
+      requestTurn,
+      parts.space,
+      writers.map((link) => new ToConnection(link)),
+    );
     const posts = isNetworked(settings) ? new PostOffice(writers[writers.length - 1], requestTurn) : undefined;
     // One partition packs all publishes for other brokers, so that they keep their order across connections.
     const defineRemoteSet: DefineRemoteSet = (id, addresses) => {

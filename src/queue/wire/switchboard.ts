@@ -2,9 +2,10 @@ import type { QueueEntry } from '../../catalog/entities.ts';
 import type { Region } from '../../shared-memory/region.ts';
 import type { DiskSpace } from '../../storage/disk-space.ts';
 import type { Call, CallName, Calls, Reply } from './calls.ts';
+import { Courtesy } from './courtesy.ts';
 import { Slots } from './slots.ts';
-import type { ConnectionInbox, MessageSource, Notice, Verdict } from './to-connection.ts';
-import type { ToPartition, Wait } from './to-partition.ts';
+import { type ConnectionInbox, type MessageSource, Notice, type ToConnection, type Verdict } from './to-connection.ts';
+import { NO_SLOT, type ToPartition, type Wait } from './to-partition.ts';
 
 export interface Receiver {
   deliver(seq: number, count: number, isRedelivered: boolean, source: MessageSource): void;
@@ -30,6 +31,7 @@ export class Switchboard implements ConnectionInbox {
   readonly publishers = new Slots<VerdictListener>();
   /** Takes the legs that lead to Redis subscribers. */
   toSubscribers!: PublishPort;
+  readonly courtesy: Courtesy;
   private readonly fences = new Slots<() => void>();
   private readonly calls = new Slots<OnReply<never>>();
 
@@ -38,7 +40,12 @@ export class Switchboard implements ConnectionInbox {
     readonly ports: readonly ToPartition[],
     readonly requestTurn: () => void,
     readonly space: DiskSpace,
-  ) {}
+    workers: readonly ToConnection[] = [],
+  ) {
+    this.courtesy = new Courtesy(() => {
+      for (const worker of workers) worker.notice(NO_SLOT, Notice.COURTESY);
+    });
+  }
 
   portOf(queue: QueueEntry): ToPartition {
     return this.ports[queue.definition.partition];
@@ -92,6 +99,7 @@ export class Switchboard implements ConnectionInbox {
   }
 
   notice(slot: number, notice: Notice): void {
-    this.receivers.get(slot).notice(notice);
+    if (notice === Notice.COURTESY) this.courtesy.asked();
+    else this.receivers.get(slot).notice(notice);
   }
 }

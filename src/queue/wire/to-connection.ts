@@ -31,6 +31,8 @@ export const Notice = {
   CANCELLED: 0,
   /** There is a message for the consumer, but its channel's prefetch window is full. It waits to be adjusted. */
   STARVED: 1,
+  /** From another worker's connection half, and for no one consumer: see `Courtesy`. */
+  COURTESY: 2,
 } as const;
 export type Notice = (typeof Notice)[keyof typeof Notice];
 
