@@ -1,6 +1,6 @@
 import { PublishGuard } from '../auth/publish-guard.ts';
 import { describe } from '../catalog/definitions.ts';
-import { notFound } from '../catalog/entities.ts';
+import { notFound, Traffic } from '../catalog/entities.ts';
 import { AmqpError, ReplyCode } from '../codec/errors.ts';
 import type { MessageParts } from '../codec/message.ts';
 import { encodeMethodFrame } from '../codec/method-codec.ts';
@@ -27,6 +27,8 @@ export class Publishing implements PublishListener {
   private readonly guard: PublishGuard;
   private copyKeys: Buffer[] | undefined;
   private knownRoute: Route | undefined;
+  /** That of the exchange from which the latest route was found. */
+  private traffic = new Traffic(0);
 
   constructor(private readonly scope: ChannelScope) {
     this.publisher = new Publisher(scope.session.worker.switchboard, scope.session.credit, this, false);
@@ -55,7 +57,10 @@ export class Publishing implements PublishListener {
   }
 
   route(message: MessageParts): Route {
-    return this.knownRoute ?? this.findRoute(message);
+    const route = this.knownRoute ?? this.findRoute(message);
+    this.traffic.published++;
+    this.traffic.routed += route.queues.length;
+    return route;
   }
 
   private findRoute(message: MessageParts): Route {
@@ -71,6 +76,8 @@ export class Publishing implements PublishListener {
     if (definition.internal) {
       throw new AmqpError('ACCESS_REFUSED', `cannot publish to internal ${describe('exchange', definition)}`);
     }
+    from.exchange.traffic ??= new Traffic(this.scope.session.nowMs);
+    this.traffic = from.exchange.traffic;
     const route = worker.router.route(from, message, this.copyKeys);
     if (this.copyKeys === undefined && !worker.router.hasReadHeaders) this.knownRoute = route;
     return route;
@@ -134,8 +141,14 @@ export class Publishing implements PublishListener {
   }
 }
 
+const isDigit = (byte: number): boolean => byte >= 0x30 && byte <= 0x39;
+
 function checkExpiration({ head, properties }: MessageParts): void {
-  const text = head.bytes.toString('latin1', properties.expirationStart, properties.expirationEnd);
+  const { expirationStart: start, expirationEnd: end } = properties;
+  let at = start;
+  while (at < end && isDigit(head.bytes[at])) at++;
+  if (at === end && end > start) return;
+  const text = head.bytes.toString('latin1', start, end);
   if (/^(\+?\d+|-0+)$/.test(text)) return;
   const problem = /^-\d+$/.test(text) ? `{value_negative,${text}}` : 'no_integer';
   throw new AmqpError('PRECONDITION_FAILED', `invalid expiration '${text}': ${problem}`);

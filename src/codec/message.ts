@@ -17,6 +17,7 @@ import {
   amendProperties,
   decodeProperties,
   encodeProperties,
+  findProperty,
   growthOf,
   type Properties,
   PropertyView,
@@ -35,6 +36,8 @@ const HAS_BLIND_KEYS = 0x8000;
 const MAY_BE_REPEAT = 0x4000;
 const ADDRESS_SIZE_MASK = 0x3fff;
 const BLIND_SIZE_BYTES = 4;
+
+const ZERO = '0'.charCodeAt(0);
 
 export const PERSISTENT_MODE = 2;
 
@@ -80,6 +83,15 @@ export function propertiesStartOf(region: Region, message: number): number {
   const field = region.view.getUint16(message + 18, true);
   const addressEnd = addressStartOf(message) + (field & ADDRESS_SIZE_MASK);
   return field < HAS_BLIND_KEYS ? addressEnd : addressEnd + BLIND_SIZE_BYTES + region.view.getInt32(addressEnd, true);
+}
+
+/** For a message whose traits say that it has one. Its publish was refused unless that is digits, perhaps with a sign. */
+export function expirationMsOf(region: Region, message: number): number {
+  const { bytes } = region;
+  const at = findProperty(bytes, propertiesStartOf(region, message), bodyStartOf(region, message), 'expiration');
+  let ms = 0;
+  for (let i = at + 1; i <= at + bytes[at]; i++) if (bytes[i] >= ZERO) ms = ms * 10 + bytes[i] - ZERO;
+  return ms;
 }
 
 export function encodeAddress(exchange: Uint8Array, routingKey: Uint8Array): Buffer {

@@ -40,9 +40,8 @@ const KEYS = [
   'clusterId',
 ] as const;
 
-function flagOf(key: keyof Properties): number {
-  return 0x8000 >>> KEYS.indexOf(key);
-}
+const FLAGS = Object.fromEntries(KEYS.map((key, index) => [key, 0x8000 >>> index]));
+const flagOf = (key: keyof Properties): number => FLAGS[key];
 
 const HEADERS = flagOf('headers');
 const DELIVERY_MODE = flagOf('deliveryMode');

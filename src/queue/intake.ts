@@ -1,6 +1,7 @@
-import { EXPIRING, traitsOf } from '../codec/message.ts';
+import { EXPIRING, expirationMsOf, traitsOf } from '../codec/message.ts';
 import type { Region } from '../shared-memory/region.ts';
 import type { MessageStore } from '../storage/message-store.ts';
+import { MIN_TTL_FOR_RUNS_MS } from './features/expiry.ts';
 import type { Queue } from './queue.ts';
 import { QueueSet } from './queue-set.ts';
 import { IMMEDIATE, MANDATORY } from './wire/ticket.ts';
@@ -23,22 +24,27 @@ function attempt<T>(queue: Queue, work: () => T): T | undefined {
 export class Intake {
   private runSet: QueueSet | undefined;
   private runSeq = 0;
-  private runPriority = 0;
+  /** Those that the messages of a run must share. */
+  private runTraits = 0;
 
   constructor(private readonly store: MessageStore) {}
 
   /** Returns a verdict if the publisher is to hear of this message. `endRun` must follow before a queue is used. */
   add(set: QueueSet, flags: number, region: Region, offset: number): Verdict | undefined {
     const traits = traitsOf(region, offset);
-    if (!set.takesRuns || traits & EXPIRING || flags & IMMEDIATE) {
+    if (
+      !set.takesRuns ||
+      flags & IMMEDIATE ||
+      (traits & EXPIRING && expirationMsOf(region, offset) < MIN_TTL_FOR_RUNS_MS)
+    ) {
       this.endRun();
       return this.addWithCare(set, flags, region, offset);
     }
-    const priority = traits & set.priorityMask;
-    if (set !== this.runSet || priority !== this.runPriority) {
+    const shared = traits & (set.priorityMask | EXPIRING);
+    if (set !== this.runSet || shared !== this.runTraits) {
       this.endRun();
       this.runSet = set;
-      this.runPriority = priority;
+      this.runTraits = shared;
       this.runSeq = this.store.nextSeq;
     }
     this.store.add(region, offset, set.queues.length, set.targetsFor(traits));
@@ -51,7 +57,7 @@ export class Intake {
     const count = this.store.nextSeq - this.runSeq;
     for (let i = 0; i < queues.length; i++) {
       try {
-        queues[i].enqueue(this.runSeq, count, this.runPriority);
+        queues[i].enqueue(this.runSeq, count, this.runTraits);
       } catch (error) {
         queues[i].host.stopIfDamaged(queues[i], error);
       }

@@ -129,10 +129,11 @@ export class Queue {
   }
 
   /** Takes a run of new messages that no feature needs to look at one by one. */
-  enqueue(seq: number, count: number, priority: number): void {
+  enqueue(seq: number, count: number, traits: number): void {
     // What came back is dropped before the run is counted, or the run would go with it.
     if (this.limit?.isOverfilled) this.limit.enforce();
-    this.backlog.laneFor(priority).fresh.push(seq, count);
+    if (traits & EXPIRING) this.expectExpirations();
+    this.backlog.laneFor(traits & PRIORITY_MASK).fresh.push(seq, count);
     this.row.count(InRow.enqueued, count);
     this.entered(seq, count);
     if (this.deliversOnArrival) this.deliverWithinLimit();
@@ -214,7 +215,8 @@ export class Queue {
       consumer.to.deliver(consumer.slot, seq, isRedelivery, host.store.region, offset);
     } else {
       const start = seq - page.firstSeq;
-      const limit = start + Math.min(this.turnLengthOf(consumer), lane.runLength, consumer.room, page.count - start);
+      const most = Math.min(this.turnLengthOf(consumer), lane.runLength, consumer.room, page.count - start);
+      const limit = start + (this.expiry?.livingOf(seq, most) ?? most);
       let end = start;
       do sizeBytes += sizes[end++];
       while (end < limit && sizeBytes < consumer.creditBytes);
@@ -370,7 +372,7 @@ export class Queue {
 
   /** How many messages the consumer may get in one turn. */
   private turnLengthOf(consumer: Consumer): number {
-    if (this.expiry?.isPerMessage || this.groups !== undefined) return 1;
+    if (this.groups !== undefined) return 1;
     if (this.rota.takesRuns(consumer)) return this.readyCount;
     if (this.readyCount < DEEP_BACKLOG || consumer.ownRoom === Infinity) return 1;
     return Math.max(1, Math.min(MAX_TURN_LENGTH, (this.readyCount / (this.rota.consumerCount * LEAST_TURNS_LEFT)) | 0));

@@ -1,14 +1,11 @@
 import type { Queue } from '../queue.ts';
 import { Backflow } from './backflow.ts';
 import { DeadLetters } from './dead-letters.ts';
-import { Expiry } from './expiry.ts';
+import { Expiry, MIN_TTL_FOR_RUNS_MS } from './expiry.ts';
 import { Groups } from './groups.ts';
 import { Lease } from './lease.ts';
 import { LengthLimit } from './length-limit.ts';
 import { Returns } from './returns.ts';
-
-/** A shorter TTL could pass on the way to a waiting consumer, so each message is handed over as it arrives. */
-const MIN_TTL_FOR_RUNS_MS = 1000;
 
 /** A part that can have messages in its care, and so may outstay the option that asked for it. */
 interface Keeper {

@@ -1,8 +1,9 @@
-import { arrivalOf, EXPIRING, MessageParts, traitsOf } from '../../codec/message.ts';
+import { arrivalOf, EXPIRING, expirationMsOf, traitsOf } from '../../codec/message.ts';
 import type { Lane } from '../lane.ts';
 import type { Queue } from '../queue.ts';
 
-const parts = new MessageParts();
+/** A shorter TTL could pass on the way to a waiting consumer, so each message is handed over as it arrives. */
+export const MIN_TTL_FOR_RUNS_MS = 1000;
 
 /** Message TTL. As in RabbitMQ, a message expires when it is first in its lane, and is never delivered after its time. */
 export class Expiry {
@@ -28,6 +29,15 @@ export class Expiry {
     this.queue.take(lane, 1);
     this.queue.discard(seq, 1, 'expired');
     return true;
+  }
+
+  /** How many of these consecutive messages, from the first on, have time left. The first counts in any case. */
+  livingOf(seq: number, count: number): number {
+    if (!this.isPerMessage || count === 1) return count;
+    const nowMs = this.queue.host.clock.now();
+    let living = 1;
+    while (living < count && this.deadlineOf(seq + living) > nowMs) living++;
+    return living;
   }
 
   /** Drops what has expired, and has the queue woken for what will next. */
@@ -61,11 +71,7 @@ export class Expiry {
     const { store } = this.queue.host;
     const offset = store.locate(seq);
     let ttlMs = this.queue.options.messageTtlMs ?? Infinity;
-    if (traitsOf(store.region, offset) & EXPIRING) {
-      const { expirationStart, expirationEnd } = parts.open(store.region, offset).properties;
-      ttlMs = Math.min(ttlMs, Number(store.region.bytes.toString('latin1', expirationStart, expirationEnd)));
-      parts.close();
-    }
+    if (traitsOf(store.region, offset) & EXPIRING) ttlMs = Math.min(ttlMs, expirationMsOf(store.region, offset));
     return ttlMs === 0 ? 0 : arrivalOf(store.region, offset) + ttlMs + 1;
   }
 }
