@@ -4,7 +4,7 @@ import { collectGarbage } from './collect-garbage.ts';
 
 /** Large buffers come faster than the regular measurements, so this much of them brings one forward. */
 const MEASURE_EVERY_BYTES = 8 * 1024 * 1024;
-/** A forced collection is followed by a rest of this many times its length. */
+/** A forced collection is followed by a rest of this many times its CPU time, which a busy machine does not stretch. */
 const REST_FACTOR = 10;
 /** The engine ends a thread whose heap reaches its limit, which a large budget may be above. */
 const HEAP_SHARE = 0.75;
@@ -67,9 +67,10 @@ export class MemoryMeter {
   }
 
   private collectGarbage(): void {
-    const startMs = performance.now();
+    const before = process.threadCpuUsage();
     this.shortagesSeen = this.gauge.shortages;
     collectGarbage();
-    this.restsUntilMs = performance.now() + (performance.now() - startMs) * REST_FACTOR;
+    const { user, system } = process.threadCpuUsage(before);
+    this.restsUntilMs = performance.now() + ((user + system) / 1000) * REST_FACTOR;
   }
 }
