@@ -203,7 +203,7 @@ export class Peer implements PartitionInbox {
     queue.expiry?.sweep();
     const offset = queue.locateForDelivery(seq);
     const result = { seq, isRedelivered, messageCount: queue.readyCount };
-    this.to.reply(callId, { result }, queue.host.store.region, offset);
+    this.to.fetched(callId, result, queue.host.store.region, offset);
     if (noAck) queue.finish(seq, 1);
     if (queue.readyCount > 0) queue.host.schedule(queue);
     return true;

@@ -2,18 +2,20 @@
 import { pack, unpack } from 'msgpackr';
 import type { LinkReader, LinkWriter } from '../../shared-memory/link.ts';
 import type { Region } from '../../shared-memory/region.ts';
-import type { Reply } from './calls.ts';
+import type { Fetched, Reply } from './calls.ts';
 
 /** For each run: consumer slot, first seq, count and redelivered flag, messages... */
 const DELIVER = 7;
 /** call id */
 const FENCED = 8;
-/** call id, packed reply, and perhaps a message */
+/** call id, its form, and then the packed reply or, for a get, three fields and the message */
 const REPLY = 9;
 /** publisher id, ticket, verdict, message. It comes before the answer to the fence that covers the message. */
 const VERDICT = 10;
 /** consumer slot, notice */
 const NOTICE = 11;
+
+const ReplyForm = { PACKED: 0, FETCHED: 1 } as const;
 
 /** Why a partition did not simply take a message. */
 export const Verdict = {
@@ -55,11 +57,23 @@ export class ToConnection {
     this.link.word(callId);
   }
 
-  reply(callId: number, reply: Reply, region?: Region, offset = 0): void {
+  reply(callId: number, reply: Reply): void {
     this.link.begin(REPLY);
     this.link.word(callId);
+    this.link.word(ReplyForm.PACKED);
     this.link.bytes(pack(reply));
-    if (region !== undefined) this.link.message(region, offset);
+  }
+
+  /** The reply to a get that found a message. */
+  fetched(callId: number, { seq, isRedelivered, messageCount }: Fetched, region: Region, offset: number): void {
+    const { link } = this;
+    link.begin(REPLY);
+    link.word(callId);
+    link.word(ReplyForm.FETCHED);
+    link.integer(seq);
+    link.word(isRedelivered ? 1 : 0);
+    link.integer(messageCount);
+    link.message(region, offset);
   }
 
   verdict(publisherId: number, ticket: number, verdict: Verdict, region: Region, offset: number): void {
@@ -107,13 +121,19 @@ function readDeliveries(link: LinkReader, inbox: ConnectionInbox): void {
   }
 }
 
+const readFetched = (link: LinkReader): Fetched => ({
+  seq: link.integer(),
+  isRedelivered: link.word() === 1,
+  messageCount: link.integer(),
+});
+
 export function readForConnection(type: number, link: LinkReader, inbox: ConnectionInbox): void {
   if (type === DELIVER) readDeliveries(link, inbox);
   else if (type === FENCED) inbox.fenced(link.word());
   else if (type === NOTICE) inbox.notice(link.word(), link.word() as Notice);
   else if (type === REPLY) {
     const callId = link.word();
-    const reply: Reply = unpack(link.bytes());
+    const reply: Reply = link.word() === ReplyForm.PACKED ? unpack(link.bytes()) : { result: readFetched(link) };
     const offset = link.hasMore ? link.message() : -1;
     inbox.reply(callId, reply, link.region, offset);
   } else {

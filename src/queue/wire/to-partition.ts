@@ -15,10 +15,11 @@ const FENCE = 3;
 const SETTLE = 4;
 /** consumer slot, bytes that have left for its socket */
 const CREDIT = 5;
-/** partition, call id, whether memory is attached, packed call */
+/** partition, call id, its form, and then the packed call or, for a get, the queue's handle and whether it needs no ack */
 const CALL = 6;
 
 const ABROAD = -1;
+const CallForm = { PACKED: 0, WITH_MEMORY: 1, GET: 2 } as const;
 
 export const isForPartition = (type: number): boolean => type <= CALL;
 
@@ -107,10 +108,17 @@ export class ToPartition {
   }
 
   call(callId: number, call: Call, memory: SharedArrayBuffer | undefined): void {
-    this.begin(CALL).word(callId);
-    this.link.word(memory === undefined ? 0 : 1);
-    this.link.bytes(pack(call));
-    if (memory !== undefined) this.link.attach(memory);
+    const link = this.begin(CALL);
+    link.word(callId);
+    if (call.name === 'get') {
+      link.word(CallForm.GET);
+      link.word(call.queue);
+      link.word(call.noAck ? 1 : 0);
+      return;
+    }
+    link.word(memory === undefined ? CallForm.PACKED : CallForm.WITH_MEMORY);
+    link.bytes(pack(call));
+    if (memory !== undefined) link.attach(memory);
   }
 
   private begin(type: number, subject?: object): LinkWriter {
@@ -164,15 +172,21 @@ function readSet(partition: number, link: LinkReader, inbox: PartitionInbox): vo
   }
 }
 
+function readCall(partition: number, link: LinkReader, inbox: PartitionInbox): void {
+  const callId = link.word();
+  const form = link.word();
+  const memory = form === CallForm.WITH_MEMORY ? link.attachment() : undefined;
+  const call: Call =
+    form === CallForm.GET ? { name: 'get', queue: link.word(), noAck: link.word() === 1 } : unpack(link.bytes());
+  inbox.call(partition, callId, call, memory);
+}
+
 export function readForPartition(type: number, link: LinkReader, inbox: PartitionInbox): void {
   const first = link.word();
   if (type === PUBLISH) readPublishes(first, link, inbox);
   else if (type === SETTLE) readSettlements(first, link, inbox);
   else if (type === CREDIT) inbox.credit(first, link.word());
   else if (type === FENCE) inbox.fence(first, link.word(), link.word() as Wait);
-  else if (type === CALL) {
-    const callId = link.word();
-    const memory = link.word() === 1 ? link.attachment() : undefined;
-    inbox.call(first, callId, unpack(link.bytes()), memory);
-  } else readSet(first, link, inbox);
+  else if (type === CALL) readCall(first, link, inbox);
+  else readSet(first, link, inbox);
 }
