@@ -47,6 +47,7 @@ test('a property that looks like a number is text, a long id keeps its digits, a
     priority: 3,
   });
   expect(shown).toContain('"id": 9007199254740993');
+  await ok('queues delete exact');
   expect(await run('publish exact x --property contentType=a')).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('content_type'),

@@ -80,7 +80,7 @@ test('a connection that never finishes its headers is closed, by either server',
   const brokers = await Promise.all(BACKENDS.map((backend) => start(backend)));
   const sockets = await Promise.all(brokers.map(({ httpPort }) => idleSocket(httpPort)));
   for (const socket of sockets) socket.write('GET /api/overview HTTP/1.1\r\n');
-  await expect.poll(() => sockets.map(({ closed }) => closed), { timeout: 60_000 }).toEqual([true, true]);
+  await expect.poll(() => sockets.every(({ closed }) => closed), { timeout: 60_000 }).toBe(true);
 });
 
 test('a publish during an alarm gets a 503 and is not kept, while a get still drains', async () => {

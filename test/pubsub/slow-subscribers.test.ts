@@ -76,7 +76,9 @@ withEachRedisBroker((broker) => {
     await fallBehind();
     expect(cutOffsOf(name)).toEqual([]);
     await publisher.call('CONFIG', 'SET', 'client-output-buffer-limit', 'pubsub 0 256kb 1');
-    await expect.poll(() => cutOffsOf(name)).toMatchObject([{ reason: expect.stringContaining('soft') }]);
+    // The kernel's buffers may still grow and take what was queued, so more keeps coming.
+    const publishMore = () => publishAll(publisher, name, range(2).map(padded)).then(() => cutOffsOf(name));
+    await expect.poll(publishMore).toMatchObject([{ reason: expect.stringContaining('soft') }]);
   });
 
   test('a pause keeps a slow reader whole against many publishers, and holds up no other channel', async () => {

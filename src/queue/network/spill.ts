@@ -81,7 +81,10 @@ export class Spill implements RotaWatcher {
 
   hear(from: string, note: Note): void {
     this.meet();
-    this.partners.get(from)?.hear(note);
+    const partner = this.partners.get(from);
+    // Room that has just come must not look unwanted before it is used, or it would be given away.
+    if (partner !== undefined && this.waitsFor(partner)) partner.feedHunger(this.queue.host.clock.now());
+    partner?.hear(note);
     this.lineUp();
     this.touch();
     if (this.queue.readyCount > 0) this.queue.host.schedule(this.queue);
@@ -205,6 +208,10 @@ export class Spill implements RotaWatcher {
     this.touch();
   }
 
+  private waitsFor({ mayTake, taker }: Partner): boolean {
+    return this.queue.readyCount > 0 && mayTake && !taker.consumer.hasCredit && this.isOpen;
+  }
+
   private write(nowMs: number): void {
     const { queue } = this;
     const partners = [...this.partners.values()].filter(({ broker }) => broker.isReachable);
@@ -219,12 +226,11 @@ export class Spill implements RotaWatcher {
       consumerCount === 0 || queue.options.hasSingleActiveConsumer;
     const unserved = isBacklogged ? heard.filter(isUnserved).map(({ allowance }) => allowance) : [];
     if (!this.relief.share(unserved, allowances, this.arrivalCount)) share(room, allowances, this.arrivalCount);
-    const isWaiting = queue.readyCount > 0 && this.isOpen;
     const stamp = [this.self.boot, queue.entry.definition.id, ++this.serial] as const;
     const { takerCount, priority } = room;
     const standing = { consumerCount: queue.rota.members.size, takerCount, priority, sinceMs: this.sinceMs };
     for (const partner of partners) {
-      if (isWaiting && partner.mayTake && !partner.taker.consumer.hasCredit) partner.feedHunger(nowMs);
+      if (this.waitsFor(partner)) partner.feedHunger(nowMs);
       else if (partner.hungryUntilMs > nowMs) queue.wakeAt(partner.hungryUntilMs);
       const note = partner.write(stamp, standing, nowMs, this.host.leisureMs);
       if (typeof note !== 'number') this.host.tell(partner.broker.name, queue, note);
