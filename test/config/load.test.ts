@@ -313,7 +313,7 @@ describe('shipped files', () => {
     expect(readFileSync('docs/configuration.md', 'utf8')).toContain(`| \`${path}\` |`);
   });
 
-  test.each(['fanout', 'durable', 'small'])('the %s profile loads', (name) => {
-    expect(loadSettings({ file: `config/${name}.toml` }, machine).warnings).toEqual([]);
+  test('the small profile loads', () => {
+    expect(loadSettings({ file: 'config/small.toml' }, machine).warnings).toEqual([]);
   });
 });

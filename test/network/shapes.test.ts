@@ -63,7 +63,8 @@ test('a ring goes round a link that falls silent, and takes it back', async () =
   network.link('a', 'b').cut();
   await network.heal();
   await broadcast(near, range(50, 50));
-  await expectSteady([a, b, c], () => numbersOf(far), range(100));
+  // The path changes under these, so the shorter one's may come first.
+  await expectSteady([a, b, c], () => sorted(numbersOf(far)), range(100));
 });
 
 test('nothing goes further than max_hops', async () => {
