@@ -3,7 +3,7 @@ import { range } from '../../support/client.ts';
 import { figure, median, ownBroker, residentMib } from '../figures.ts';
 import { visit } from '../visit.ts';
 
-const VISITS = 21_000;
+const VISITS = 63_000;
 const AT_ONCE = 20;
 
 test('memory is flat while connections and queues come and go', async () => {
@@ -20,7 +20,7 @@ test('memory is flat while connections and queues come and go', async () => {
   // The first third is the heaps' warm-up.
   const third = samples.length / 3;
   const [middle, last] = [median(samples.slice(third, 2 * third)), median(samples.slice(2 * third))];
-  figure('resident over connections 7,000 to 14,000, with two queues each', middle, 'MiB');
-  figure('resident over connections 14,000 to 21,000', last, 'MiB');
+  figure('resident over connections 21,000 to 42,000, with two queues each', middle, 'MiB');
+  figure('resident over connections 42,000 to 63,000', last, 'MiB');
   figure('growth', last - middle, 'MiB', { atMost: 8 });
 });
