@@ -36,8 +36,8 @@ test('damage found later stops only the queues concerned, and fails the health c
   const { dataDir, stored } = sample('stopped');
   const { path, start, bodyAt } = stored.find(({ label }) => label === 'a10.0');
   flip(path, bodyAt);
+  // It starts. Work in the background may then read the damage before any consumer does.
   const broker = await serve({ dataDir });
-  expect(await health(dataDir)).toEqual({ code: 0, output: 'healthy\n' });
 
   const channel = await openChannel(broker);
   const inbox = await collect(channel, 'a', { noAck: false });
