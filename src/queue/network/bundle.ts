@@ -75,7 +75,7 @@ export class Bundle {
   pack(arena: Arena, boot: number): number {
     const { runs, sizeBytes } = this;
     const places = new Map<Address, number>();
-    const placeOf = (address: Address): number => places.get(address) ?? places.set(address, places.size).size - 1;
+    const placeOf = (address: Address): number => places.getOrInsert(address, places.size);
     const sections = runs.map(
       ({ leg: { addresses, source }, count }): Section => [count, addresses.map(placeOf), source?.terms(count)],
     );

@@ -133,8 +133,9 @@ export function readForConnection(type: number, link: LinkReader, inbox: Connect
   else if (type === NOTICE) inbox.notice(link.word(), link.word() as Notice);
   else if (type === REPLY) {
     const callId = link.word();
-    const reply: Reply = link.word() === ReplyForm.PACKED ? unpack(link.bytes()) : { result: readFetched(link) };
-    const offset = link.hasMore ? link.message() : -1;
+    const isFetched = link.word() === ReplyForm.FETCHED;
+    const reply: Reply = isFetched ? { result: readFetched(link) } : unpack(link.bytes());
+    const offset = isFetched ? link.message() : -1;
     inbox.reply(callId, reply, link.region, offset);
   } else {
     const [publisherId, ticket, verdict, offset] = [link.word(), link.word(), link.word(), link.message()];
